@@ -1,0 +1,1 @@
+//! Units and the pixel-to-belt map.

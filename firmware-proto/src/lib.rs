@@ -1,0 +1,2 @@
+//! What the host and a valve board share.
+#![no_std]

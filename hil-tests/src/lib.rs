@@ -1,0 +1,1 @@
+//! Scenarios that drive the sorter against a valve board.

@@ -1,0 +1,28 @@
+//! The command line: one file for each command.
+
+mod output;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use output::Output;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Cli {
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> Result<()> {
+    let cli = Cli::parse();
+    let output = Output { json: cli.json };
+    match cli.command {}
+}

@@ -1,0 +1,27 @@
+use smallvec::SmallVec;
+
+use super::PixelBox;
+
+/// Objectness times class probability, for each of the model's classes.
+pub type ClassScores = SmallVec<[f32; 4]>;
+
+/// One object that a detector found in one picture.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Detection {
+    /// May reach past the picture's edge.
+    pub bounds: PixelBox,
+    /// The best class, as an index into the model's classes.
+    pub class_id: usize,
+    pub score: f32,
+    /// Empty where the source gives only its best class, as recorded detections do.
+    pub class_scores: ClassScores,
+}
+
+/// One object that is known to be in a picture.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Label {
+    pub bounds: PixelBox,
+    pub class_id: usize,
+    /// VOC's flag for an object that is barely visible.
+    pub difficult: bool,
+}

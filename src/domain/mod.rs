@@ -1,0 +1,12 @@
+//! The words that every part shares: pictures, boxes, classes and detections.
+
+mod class;
+mod detection;
+mod geometry;
+
+pub use class::{Class, Role};
+pub use detection::{ClassScores, Detection, Label};
+pub use geometry::{PixelBox, Size};
+
+/// 8-bit RGB, rows top to bottom.
+pub type Picture = image::RgbImage;

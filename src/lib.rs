@@ -1,0 +1,7 @@
+//! Controller for optical potato sorting. `docs/architecture.md` shows how the parts fit.
+
+pub mod cli;
+
+pub mod domain;
+
+pub mod files;
