@@ -2,6 +2,10 @@
 
 pub mod cli;
 
+pub mod dataset;
+
 pub mod domain;
 
 pub mod files;
+
+pub mod sim;

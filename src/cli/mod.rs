@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod output;
+mod simulate;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -18,11 +19,17 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Paint labelled pictures, or compare controllers, in the simulator
+    #[command(subcommand)]
+    Simulate(simulate::Simulate),
+}
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> Result<()> {
     let cli = Cli::parse();
     let output = Output { json: cli.json };
-    match cli.command {}
+    match cli.command {
+        Command::Simulate(command) => command.run(output),
+    }
 }

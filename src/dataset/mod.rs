@@ -1,0 +1,3 @@
+//! Labelled pictures on disk.
+
+pub mod voc_writer;

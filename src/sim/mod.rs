@@ -1,0 +1,4 @@
+//! The simulated harvester, and the labelled pictures that its painter makes.
+
+pub mod dice;
+pub mod paint;
