@@ -1,0 +1,199 @@
+//! The core's one door: `handle_*` takes events, `poll_*` gives what follows from them.
+
+use potato_sorter_firmware_proto::{Command, EngineState, Inputs};
+
+use super::belt::Belt;
+use super::budget::StageMeter;
+use super::interlock::Interlock;
+use super::pacing::{Coverage, Pacer};
+use super::settings::us;
+use super::sighting::View;
+use super::sorter::Sorter;
+use super::{Advice, Budget, Condition, Decision, Fault, Look, Problems, Settings, Stage, StageFigures, State, Totals};
+use crate::domain::{Class, Detection};
+
+/// More detections than this in one frame are a fault.
+pub const MAX_OBJECTS_PER_LOOK: usize = 2000;
+
+/// All times are microseconds on one clock of the caller's choice.
+///
+/// Each pass of a control loop hands in what has arrived, calls [`Self::handle_time`], and sends the valve engine
+/// what [`Self::poll_command`] gives. Passes should be a few milliseconds apart at most.
+pub struct Controller {
+    settings: Settings,
+    view: View,
+    belt: Belt,
+    pacer: Pacer,
+    coverage: Coverage,
+    meter: StageMeter,
+    interlock: Interlock,
+    sorter: Sorter,
+    last_frame: Option<Look>,
+}
+
+impl Controller {
+    /// Starts disarmed. `classes` are those that detections will name.
+    pub fn new(settings: &Settings, classes: &[Class]) -> Result<Self, Problems> {
+        settings.check()?;
+        let view = View::new(settings, classes);
+        Ok(Self {
+            settings: settings.clone(),
+            belt: Belt::new(settings.belt.ticks_per_mm),
+            pacer: Pacer::new(settings),
+            coverage: Coverage::new(settings),
+            meter: StageMeter::new(Budget::of(settings)),
+            interlock: Interlock::default(),
+            sorter: Sorter::new(settings, view.length_mm),
+            view,
+            last_frame: None,
+        })
+    }
+
+    /// `ticks`, which rise as the belt runs forward, were read at `read_us`.
+    pub fn handle_encoder(&mut self, read_us: u64, ticks: u32) {
+        self.belt.update(read_us, ticks);
+    }
+
+    /// Takes the state and switches from a board's report: faults and low air follow from them.
+    pub fn handle_board(&mut self, state: EngineState, inputs: Inputs) {
+        self.interlocked(|interlock| interlock.handle_board(state, inputs));
+    }
+
+    /// Offer every frame. Run the network on those that are taken; none is while another is under way.
+    pub fn offer_frame(&mut self, now_us: u64, exposure_us: u64) -> Option<Look> {
+        self.sorter.totals.frames += 1;
+        self.meter.record(Stage::Camera, now_us.saturating_sub(exposure_us));
+        let look = Look { exposure_us, taken_us: now_us, travel_mm: self.belt.travel_mm_at(exposure_us)? };
+        if let Some(last) = self.last_frame.replace(look) {
+            self.meter.record_frame_interval(exposure_us.saturating_sub(last.exposure_us));
+        }
+        let all_gone = self.belt.travel_mm_at(now_us)? - look.travel_mm > self.settings.belt.end_mm.into();
+        (!all_gone && self.pacer.take(look)).then_some(look)
+    }
+
+    /// Give all detections above a low floor: weak ones still protect potatoes.
+    pub fn handle_detections(&mut self, now_us: u64, look: Look, detections: &[Detection]) {
+        let finite = |found: &Detection| {
+            found
+                .bounds
+                .corners()
+                .iter()
+                .chain(&found.class_scores)
+                .chain([&found.score])
+                .all(|value| value.is_finite())
+        };
+        if !detections.iter().all(finite) {
+            return self.handle_failed_look(Fault::NonFiniteOutput);
+        }
+        if detections.len() > MAX_OBJECTS_PER_LOOK || !detections.iter().all(|found| self.view.knows(found)) {
+            return self.handle_failed_look(Fault::ImplausibleOutput);
+        }
+        self.pacer.finish();
+        self.sorter.totals.frames_inferred += 1;
+        self.meter.record(Stage::Inference, now_us.saturating_sub(look.taken_us));
+        // Encoder readings from after the exposure may have come since the frame was offered.
+        let travel_mm = self.belt.travel_mm_at(look.exposure_us).unwrap_or(look.travel_mm);
+        self.coverage.looked_at(travel_mm);
+        let sightings: Vec<_> = detections.iter().filter_map(|found| self.view.sight(found)).collect();
+        self.sorter.observe(&sightings, travel_mm, &self.settings);
+    }
+
+    /// Ends the look that is under way, for a network that gave no usable output.
+    pub fn handle_failed_look(&mut self, fault: Fault) {
+        self.pacer.finish();
+        self.handle_fault(fault);
+    }
+
+    pub fn handle_fault(&mut self, fault: Fault) {
+        self.interlocked(|interlock| interlock.fault(fault));
+    }
+
+    /// Makes the decisions and orders the shots that are due.
+    pub fn handle_time(&mut self, now_us: u64) {
+        let Some(belt) = self.belt.motion(now_us) else { return };
+        self.coverage.belt_reached(belt.travel_mm);
+        self.sorter.totals.unseen_mm = self.coverage.unseen_mm();
+        let stalled = |look: &Look| look.taken_us + u64::from(us(self.settings.timing.stall_timeout_ms)) < now_us;
+        // A camera that the encoder triggers is rightly silent while the belt stands.
+        let belt_has_moved = |look: &Look| belt.travel_mm - look.travel_mm > (self.view.length_mm / 2.0).into();
+        if self.interlock.is_armed() {
+            if self.pacer.under_way().as_ref().is_some_and(stalled) {
+                self.handle_fault(Fault::InferenceHung);
+            } else if self.last_frame.filter(stalled).as_ref().is_some_and(belt_has_moved) {
+                self.handle_fault(Fault::CameraLost);
+            }
+        }
+        self.sorter.advance(belt, self.state() == State::Armed, &self.settings);
+        let tripped = self.sorter.guard.is_tripped();
+        self.interlocked(|interlock| interlock.set_condition(Condition::LossGuard, tripped));
+    }
+
+    /// For the stages that only the runtime can time: [`Stage::Control`] and [`Stage::Link`].
+    pub fn record_stage(&mut self, stage: Stage, took_us: u64) {
+        self.meter.record(stage, took_us);
+    }
+
+    /// Call this only for a person. It clears a fault, and is refused while the emergency stop is pressed.
+    pub fn arm(&mut self) -> Result<(), Fault> {
+        self.interlocked(Interlock::arm)
+    }
+
+    pub fn disarm(&mut self) {
+        self.interlocked(Interlock::disarm);
+    }
+
+    /// From 0 to 100. It applies to the objects that are not yet decided.
+    pub fn set_sensitivity(&mut self, sensitivity: f32) -> Result<(), Problems> {
+        let mut settings = self.settings.clone();
+        settings.sorting.sensitivity = sensitivity;
+        settings.check().map(|()| self.settings = settings)
+    }
+
+    pub fn poll_command(&mut self) -> Option<Command> {
+        self.sorter.dispatcher.commands.pop_front()
+    }
+
+    pub fn poll_decision(&mut self) -> Option<Decision> {
+        self.sorter.decisions.pop_front()
+    }
+
+    pub fn state(&self) -> State {
+        self.interlock.state()
+    }
+
+    pub fn advice(&self) -> Option<Advice> {
+        self.meter.advice(self.speed_mm_s())
+    }
+
+    pub fn speed_mm_s(&self) -> f32 {
+        self.belt.speed_mm_s()
+    }
+
+    pub fn totals(&self) -> &Totals {
+        &self.sorter.totals
+    }
+
+    pub fn budget(&self) -> &Budget {
+        self.meter.budget()
+    }
+
+    pub fn stage_figures(&self) -> [StageFigures; 4] {
+        self.meter.figures()
+    }
+
+    /// Every change to the interlock passes through here, so the board always follows it.
+    fn interlocked<T>(&mut self, change: impl FnOnce(&mut Interlock) -> T) -> T {
+        let (was_armed, was_firing) = (self.interlock.is_armed(), self.state() == State::Armed);
+        let result = change(&mut self.interlock);
+        if was_firing && self.state() != State::Armed {
+            self.sorter.cease_fire();
+        }
+        let commands = &mut self.sorter.dispatcher.commands;
+        match (was_armed, self.interlock.is_armed()) {
+            (false, true) => commands.push_back(Command::Arm),
+            (true, false) => *commands = [Command::Disarm].into(),
+            _ => {}
+        }
+        result
+    }
+}

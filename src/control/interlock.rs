@@ -1,0 +1,133 @@
+//! Whether ejection is allowed. Two rules: a fault disarms, and only a person arms.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use potato_sorter_firmware_proto::{BoardFault, EngineState, Inputs};
+use serde::Serialize;
+
+/// Disarms the sorter until a person arms it again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    #[error("the emergency stop is pressed.\nRelease it when it is safe, then arm again.")]
+    EmergencyStop,
+    #[error("the valve board does not answer.\nCheck its cable and power, then arm again.")]
+    LinkLost,
+    #[error(
+        "the valve board has restarted.\nCheck its power supply and the valves' suppression diodes, then arm again."
+    )]
+    BoardReset,
+    #[error(
+        "the valve board lost the controller's heartbeat.\nCheck the cable and the computer's load, then arm again."
+    )]
+    HeartbeatLost,
+    #[error("the camera sends no pictures.\nCheck its cable and power, then arm again.")]
+    CameraLost,
+    #[error("the network has stopped answering.\nCheck the computer's load and temperature, then arm again.")]
+    InferenceHung,
+    #[error("the network's output is not finite.\nCheck the model file or go back to the last model, then arm again.")]
+    NonFiniteOutput,
+    #[error(
+        "the network reports classes or crowds that cannot be.\nCheck that the model suits this rig, then arm again."
+    )]
+    ImplausibleOutput,
+}
+
+/// Pauses ejection while it lasts, and clears itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub enum Condition {
+    #[error("the air pressure is low.\nCheck the compressor and look for leaks.")]
+    LowAir,
+    #[error(
+        "nearly everything on the belt looks like an impurity.\nClean the lens, and check the light and the model."
+    )]
+    LossGuard,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Disarmed,
+    Armed,
+    Paused(Condition),
+    Faulted(Fault),
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Disarmed => f.write_str("Disarmed."),
+            Self::Armed => f.write_str("Sorting."),
+            Self::Paused(condition) => write!(f, "Ejection paused: {condition}"),
+            Self::Faulted(fault) => write!(f, "Ejection stopped: {fault}"),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Interlock {
+    armed: bool,
+    fault: Option<Fault>,
+    conditions: BTreeSet<Condition>,
+    emergency_stop: bool,
+    /// Until the board reports being armed, its reports may still show the fault before this arming.
+    board_armed: bool,
+}
+
+impl Interlock {
+    pub fn state(&self) -> State {
+        match (self.fault, self.armed, self.conditions.first()) {
+            (Some(fault), ..) => State::Faulted(fault),
+            (None, false, _) => State::Disarmed,
+            (None, true, Some(&condition)) => State::Paused(condition),
+            (None, true, None) => State::Armed,
+        }
+    }
+
+    /// Paused counts as armed.
+    pub fn is_armed(&self) -> bool {
+        self.armed
+    }
+
+    pub fn arm(&mut self) -> Result<(), Fault> {
+        if self.emergency_stop {
+            return Err(Fault::EmergencyStop);
+        }
+        self.board_armed &= self.armed;
+        (self.armed, self.fault) = (true, None);
+        Ok(())
+    }
+
+    pub fn disarm(&mut self) {
+        self.armed = false;
+    }
+
+    /// The first fault is kept, as the likely cause of those that follow.
+    pub fn fault(&mut self, fault: Fault) {
+        self.armed = false;
+        self.fault.get_or_insert(fault);
+    }
+
+    pub fn set_condition(&mut self, condition: Condition, present: bool) {
+        if present {
+            self.conditions.insert(condition);
+        } else {
+            self.conditions.remove(&condition);
+        }
+    }
+
+    pub fn handle_board(&mut self, state: EngineState, inputs: Inputs) {
+        self.emergency_stop = inputs.emergency_stop;
+        self.set_condition(Condition::LowAir, inputs.air_low);
+        match state {
+            _ if inputs.emergency_stop => self.fault(Fault::EmergencyStop),
+            EngineState::Armed => self.board_armed = true,
+            _ if !(self.armed && self.board_armed) => {}
+            EngineState::Faulted(BoardFault::EmergencyStop) => self.fault(Fault::EmergencyStop),
+            EngineState::Faulted(BoardFault::HeartbeatLost) => self.fault(Fault::HeartbeatLost),
+            EngineState::Disarmed => self.fault(Fault::BoardReset),
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! The control core: events in, valve commands out. It has no clock, thread, I/O or tensor.
+//!
+//! `docs/control.md` explains how it decides and aims. [`Controller`] is the way in.
+
+mod aim;
+mod belt;
+mod budget;
+mod controller;
+mod dispatch;
+mod evidence;
+mod guard;
+mod interlock;
+mod limits;
+mod motion;
+mod nearby;
+mod pacing;
+mod plain;
+mod report;
+mod settings;
+mod sighting;
+mod sorter;
+mod track;
+mod tracker;
+
+pub use budget::{Advice, Budget, Stage, StageFigures};
+pub use controller::{Controller, MAX_OBJECTS_PER_LOOK};
+pub use interlock::{Condition, Fault, State};
+pub use limits::{Problem, Problems};
+pub use pacing::Look;
+pub use report::{Decision, Hold, Outcome, Totals};
+pub use settings::{
+    BeltSettings, CameraSettings, CropSettings, EjectorSettings, Method, Settings, SortingSettings, TimingSettings,
+};

@@ -1,0 +1,88 @@
+//! Which frames the network sees, and how much belt it never saw.
+
+use super::Settings;
+
+/// A stopped belt is still looked at now and then, in case someone moves the crop.
+const IDLE_LOOK_US: u64 = 1_000_000;
+
+/// A frame that pacing has picked. Hand it back with its detections.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Look {
+    pub exposure_us: u64,
+    pub(super) taken_us: u64,
+    pub(super) travel_mm: f64,
+}
+
+pub struct Pacer {
+    every_mm: f64,
+    last: Option<Look>,
+    /// Travel that no look has paid for yet. Carrying it over keeps the mean spacing exact at any frame rate.
+    owed_mm: f64,
+    under_way: bool,
+}
+
+impl Pacer {
+    pub fn new(settings: &Settings) -> Self {
+        Self { every_mm: settings.sorting.look_every_mm.into(), last: None, owed_mm: 0.0, under_way: false }
+    }
+
+    /// The look that the network is working on.
+    pub fn under_way(&self) -> Option<Look> {
+        self.last.filter(|_| self.under_way)
+    }
+
+    /// Frames never queue for a busy network: that would spend the time budget of every later look.
+    pub fn take(&mut self, look: Look) -> bool {
+        if let Some(last) = self.last {
+            let due_mm = self.owed_mm + (look.travel_mm - last.travel_mm).abs();
+            let idle = look.exposure_us >= last.exposure_us + IDLE_LOOK_US;
+            if self.under_way || look.exposure_us <= last.exposure_us || (due_mm < self.every_mm && !idle) {
+                return false;
+            }
+            self.owed_mm = (due_mm - self.every_mm).clamp(0.0, self.every_mm / 2.0);
+        }
+        (self.last, self.under_way) = (Some(look), true);
+        true
+    }
+
+    pub fn finish(&mut self) {
+        self.under_way = false;
+    }
+}
+
+/// Counts the belt that reached its end before any look at it was ready.
+///
+/// A strip of belt is named by the travel at which it entered the picture.
+pub struct Coverage {
+    view_mm: f64,
+    end_mm: f64,
+    counted_to_mm: Option<f64>,
+    unseen_mm: f64,
+}
+
+impl Coverage {
+    pub fn new(settings: &Settings) -> Self {
+        let (view_mm, end_mm) = (settings.camera.map().view_length_mm().into(), settings.belt.end_mm.into());
+        Self { view_mm, end_mm, counted_to_mm: None, unseen_mm: 0.0 }
+    }
+
+    pub fn unseen_mm(&self) -> f64 {
+        self.unseen_mm
+    }
+
+    pub fn belt_reached(&mut self, travel_mm: f64) {
+        self.counted_to_mm.get_or_insert(travel_mm);
+        self.count(travel_mm - self.end_mm, travel_mm - self.end_mm);
+    }
+
+    pub fn looked_at(&mut self, travel_mm: f64) {
+        self.count(travel_mm - self.view_mm, travel_mm);
+    }
+
+    fn count(&mut self, seen_from_mm: f64, seen_to_mm: f64) {
+        if let Some(counted_to_mm) = &mut self.counted_to_mm {
+            self.unseen_mm += (seen_from_mm - *counted_to_mm).max(0.0);
+            *counted_to_mm = counted_to_mm.max(seen_to_mm);
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! The plain method, kept as a yardstick: one look as an object crosses a line, and air over its whole box.
+
+use super::Settings;
+use super::aim::{Air, Blast, Window, speed_at_jets_mm_ms};
+use super::belt::BeltMotion;
+use super::motion::Forecast;
+use super::sighting::Sighting;
+use super::track::{Track, Verdict};
+use super::tracker::Tracker;
+
+/// The line lies as late in the view as leaves most boxes whole.
+const LINE_SHARE: f32 = 0.88;
+const LEAST_SCORE: f32 = 0.5;
+
+/// Starts a track, never to be updated, for each sighting that has crossed the line in the last `step_mm`.
+pub fn observe(tracker: &mut Tracker, sightings: &[Sighting], travel_mm: f64, step_mm: f32, view_mm: f32, end_mm: f32) {
+    let line_mm = LINE_SHARE * view_mm;
+    for sighting in sightings {
+        let centre = sighting.footprint.centre;
+        if (line_mm - step_mm..line_mm).contains(&centre.along_mm) {
+            let leave_mm = travel_mm + f64::from(end_mm - centre.along_mm);
+            let forecast = Forecast { leave_mm, across_mm: centre.across_mm, ..Forecast::default() };
+            tracker.start(sighting, travel_mm).forecast = forecast;
+        }
+    }
+}
+
+pub fn verdict(track: &Track, threshold: f32) -> Verdict {
+    let impure = track.evidence.log_odds() > threshold && track.evidence.confidence() >= LEAST_SCORE;
+    if impure { Verdict::Eject } else { Verdict::Keep }
+}
+
+pub fn aim(target: &Track, belt: BeltMotion, settings: &Settings) -> Air {
+    let ejector = &settings.ejector;
+    let half_ms = target.length_mm / 2.0 / speed_at_jets_mm_ms(belt.speed_mm_s, ejector);
+    let half_mm = target.width_mm.max(ejector.pitch_mm) / 2.0;
+    (0..ejector.nozzles)
+        .filter(|nozzle| !ejector.masked_nozzles.contains(nozzle))
+        .filter(|&nozzle| (ejector.across_mm(nozzle) - target.forecast.across_mm).abs() <= half_mm)
+        .map(|nozzle| Blast { nozzle, window: Window { start_ms: -half_ms, end_ms: half_ms } })
+        .collect()
+}
