@@ -2,10 +2,18 @@
 
 pub mod cli;
 
+pub mod config;
+
+pub mod control;
+
 pub mod dataset;
 
 pub mod domain;
 
 pub mod files;
+
+pub mod journal;
+
+pub mod runtime;
 
 pub mod sim;

@@ -89,7 +89,8 @@ mod tests {
             (Direction::Right, true, 200.0, 70.0),
         ];
         for (belt_runs, mirrored, along_mm, across_mm) in cases {
-            let map = BeltMap { width_px: 640.0, height_px: 480.0, mm_per_px: 2.0, belt_runs, mirrored, margin_mm: 10.0 };
+            let map =
+                BeltMap { width_px: 640.0, height_px: 480.0, mm_per_px: 2.0, belt_runs, mirrored, margin_mm: 10.0 };
             assert_eq!(map.to_belt(pixel), BeltPoint { along_mm, across_mm }, "{belt_runs:?}");
             assert_eq!(map.to_pixel(map.to_belt(pixel)), pixel, "{belt_runs:?}");
         }

@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod output;
+mod replay;
 mod simulate;
 
 use anyhow::Result;
@@ -20,6 +21,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Turn a recording into valve pulses, in virtual time
+    Replay(replay::Replay),
     /// Paint labelled pictures, or compare controllers, in the simulator
     #[command(subcommand)]
     Simulate(simulate::Simulate),
@@ -30,6 +33,7 @@ pub fn main() -> Result<()> {
     let cli = Cli::parse();
     let output = Output { json: cli.json };
     match cli.command {
+        Command::Replay(command) => command.run(output),
         Command::Simulate(command) => command.run(output),
     }
 }

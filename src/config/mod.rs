@@ -1,0 +1,84 @@
+//! The configuration file: each part's settings under one format version. `docs/configuration.md` lists the keys.
+
+mod explain;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::control::{
+    self, BeltSettings, CameraSettings, CropSettings, EjectorSettings, Problems, SortingSettings, TimingSettings,
+};
+use crate::files;
+
+pub const FORMAT_VERSION: i64 = 1;
+
+/// What must be measured on each rig. A guess at any of these would blow air at the wrong place.
+const REQUIRED: [(&str, &[&str]); 4] = [
+    ("camera", &["size", "mm_per_px", "belt_runs", "margin_mm", "fps"]),
+    ("belt", &["width_mm", "end_mm", "ticks_per_mm", "max_speed_mm_s"]),
+    ("ejector", &["nozzles", "first_nozzle_mm", "pitch_mm", "force_n"]),
+    ("ejector", &["flight_ms", "fall_speed_mm_s", "open_delay_ms", "close_delay_ms"]),
+];
+
+/// The default is the reference rig.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    version: Version,
+    pub camera: CameraSettings,
+    pub belt: BeltSettings,
+    pub ejector: EjectorSettings,
+    pub crop: CropSettings,
+    pub sorting: SortingSettings,
+    pub timing: TimingSettings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Version(i64);
+
+impl Default for Version {
+    fn default() -> Self {
+        Self(FORMAT_VERSION)
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        let text = files::read_text(path, 1)?;
+        Self::parse(&text).with_context(|| format!("cannot use the configuration {}", path.display()))
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        let table: toml::Table = toml::from_str(text).map_err(|error| explain::toml_error(text, &error))?;
+        // The version goes first: the keys of another version would only give misleading errors.
+        match table.get("version") {
+            Some(toml::Value::Integer(FORMAT_VERSION)) => {}
+            Some(other) => bail!("its `version` is {other}, and this program reads version {FORMAT_VERSION}"),
+            None => bail!("it must start with `version = {FORMAT_VERSION}`"),
+        }
+        let config: Self = toml::from_str(text).map_err(|error| explain::toml_error(text, &error))?;
+        let missing: Vec<_> = REQUIRED
+            .iter()
+            .flat_map(|&(section, keys)| keys.iter().map(move |&key| (section, key)))
+            .filter(|&(section, key)| table.get(section).and_then(|keys| keys.get(key)).is_none())
+            .map(|(section, key)| format!("`{section}.{key}`"))
+            .collect();
+        ensure!(missing.is_empty(), "it lacks {}, which must be measured on each rig", missing.join(", "));
+        config.check().map_err(|problems| explain::problems(text, &problems))?;
+        Ok(config)
+    }
+
+    pub fn control(&self) -> control::Settings {
+        let Self { camera, belt, ejector, crop, sorting, timing, .. } = self.clone();
+        control::Settings { camera, belt, ejector, crop, sorting, timing }
+    }
+
+    fn check(&self) -> Result<(), Problems> {
+        self.control().check()
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,8 @@
+//! Recordings of a belt, and the pulses that come of them. `docs/recordings.md` describes the files.
+
+mod pulses;
+mod recording;
+mod table;
+
+pub use pulses::{CoilPulse, PulseLog, write_pulses};
+pub use recording::{Content, EncoderReading, RecordedFrame, Recording};
