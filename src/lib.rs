@@ -10,6 +10,8 @@ pub mod dataset;
 
 pub mod domain;
 
+pub mod drivers;
+
 pub mod files;
 
 pub mod journal;

@@ -1,0 +1,10 @@
+//! The machine as the runtime meets it: a clock, a camera and a link to the valve board.
+
+mod camera;
+mod clock;
+mod priority;
+pub mod serial;
+
+pub use camera::{Camera, Frame};
+pub use clock::{Clock, SystemClock};
+pub use priority::{lock_memory, raise_priority};

@@ -1,0 +1,24 @@
+//! Asks the kernel to keep other work, and paging, out of the live path's way.
+
+use nix::sys::mman::{MlockAllFlags, mlockall};
+use thread_priority::{
+    RealtimeThreadSchedulePolicy, ThreadPriority, ThreadSchedulePolicy, set_thread_priority_and_policy,
+    thread_native_id,
+};
+
+/// Below the kernel's interrupt threads, at 50, which deliver the serial bytes and the pictures.
+const REAL_TIME_PRIORITY: u8 = 40;
+
+/// Gives the calling thread, and the threads that it then starts, real-time priority. False where that is not allowed.
+pub fn raise_priority() -> bool {
+    let policy = ThreadSchedulePolicy::Realtime(RealtimeThreadSchedulePolicy::Fifo);
+    REAL_TIME_PRIORITY.try_into().is_ok_and(|priority| {
+        set_thread_priority_and_policy(thread_native_id(), ThreadPriority::Crossplatform(priority), policy).is_ok()
+    })
+}
+
+/// Keeps what is mapped now in memory once it has been touched. False where that is not allowed.
+pub fn lock_memory() -> bool {
+    // Locking future mappings too would turn a later allocation past the limit into a crash.
+    mlockall(MlockAllFlags::MCL_CURRENT | MlockAllFlags::from_bits_retain(nix::libc::MCL_ONFAULT)).is_ok()
+}

@@ -1,0 +1,125 @@
+//! The serial link to a valve board, served by a thread of its own. It reconnects by itself, always disarmed.
+
+mod board_time;
+mod session;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use anyhow::{Context, Result, bail};
+use crossbeam::channel::{Receiver, bounded};
+use potato_sorter_firmware_proto::{BoardSettings, Command, FrameError, SettingsError, Status};
+use tokio::sync::mpsc;
+
+use super::{Clock, raise_priority};
+use session::Server;
+
+const QUEUE_LENGTH: usize = 1024;
+
+#[derive(Clone, Debug)]
+pub struct Port {
+    pub path: PathBuf,
+    pub baud: u32,
+}
+
+impl Port {
+    /// Status reports alone take a quarter of this.
+    pub const USUAL_BAUD: u32 = 921_600;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LinkError {
+    #[error("{0}; check the cable, the port's name and its permissions, and that no other program has it open")]
+    Port(String),
+    #[error("the board does not answer; check its power, its cable and the baud rate")]
+    Silent,
+    #[error("the board has reset; check its power supply and the suppression of the valve coils")]
+    Reset,
+    #[error("the board is not taking commands; check its cable and the baud rate")]
+    Backlog,
+    #[error("{0}; flash the firmware that came with this program")]
+    Protocol(FrameError),
+    #[error("the board refuses the valve settings: {0}")]
+    Refused(SettingsError),
+}
+
+/// Names one unbroken connection, so that a command meant for it never reaches a later one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Connection(u32);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum LinkEvent {
+    /// The board has taken the settings and is disarmed.
+    Connected(Connection),
+    /// Its `time_us` has been moved onto the host's clock.
+    Status(Status),
+    /// The board has a command, this long after it was sent.
+    Acknowledged {
+        after_us: u64,
+    },
+    Lost(LinkError),
+}
+
+enum Request {
+    Heartbeat,
+    Command { connection: Connection, command: Command, sent_us: u64 },
+}
+
+/// Dropping the link disarms the board, as [`Link::close`] does.
+pub struct Link {
+    requests: Option<mpsc::Sender<Request>>,
+    events: Receiver<LinkEvent>,
+    clock: Arc<dyn Clock>,
+    thread: Option<JoinHandle<Option<Status>>>,
+}
+
+impl Link {
+    /// Returns after the first handshake.
+    pub fn open(port: Port, settings: BoardSettings, clock: Arc<dyn Clock>) -> Result<(Self, Connection)> {
+        let failure = format!("cannot reach the valve board at {}", port.path.display());
+        let ((requests, inbox), (outbox, events)) = (mpsc::channel(QUEUE_LENGTH), bounded(QUEUE_LENGTH));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let server = Server { port, settings, clock: clock.clone(), requests: inbox, events: outbox };
+        let thread = thread::Builder::new().name("link".into()).spawn(move || {
+            raise_priority();
+            runtime.block_on(server.serve())
+        })?;
+        let link = Self { requests: Some(requests), events, clock, thread: Some(thread) };
+        match link.events.recv().context(failure.clone())? {
+            LinkEvent::Connected(connection) => Ok((link, connection)),
+            LinkEvent::Lost(error) => Err(error).context(failure),
+            event => bail!("{failure}: {event:?} came before the handshake"),
+        }
+    }
+
+    pub fn events(&self) -> &Receiver<LinkEvent> {
+        &self.events
+    }
+
+    /// The board obeys it once, and in order, or the link reports itself lost.
+    pub fn send(&self, connection: Connection, command: Command) -> Result<(), LinkError> {
+        self.request(Request::Command { connection, command, sent_us: self.clock.now_us() })
+    }
+
+    /// Tells the board that the control loop has come round. Nothing else keeps the board armed.
+    pub fn heartbeat(&self) -> Result<(), LinkError> {
+        self.request(Request::Heartbeat)
+    }
+
+    fn request(&self, request: Request) -> Result<(), LinkError> {
+        self.requests.as_ref().and_then(|requests| requests.try_send(request).ok()).ok_or(LinkError::Backlog)
+    }
+
+    /// Disarms the board. Gives the status in which it confirmed that, if it did.
+    pub fn close(&mut self) -> Option<Status> {
+        self.requests = None;
+        self.thread.take()?.join().ok()?
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
