@@ -11,6 +11,7 @@ use crate::control::{
     self, BeltSettings, CameraSettings, CropSettings, EjectorSettings, Problems, SortingSettings, TimingSettings,
 };
 use crate::files;
+use crate::sim::SimulatorSettings;
 
 pub const FORMAT_VERSION: i64 = 1;
 
@@ -33,6 +34,7 @@ pub struct Config {
     pub crop: CropSettings,
     pub sorting: SortingSettings,
     pub timing: TimingSettings,
+    pub simulator: SimulatorSettings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,7 +78,8 @@ impl Config {
     }
 
     fn check(&self) -> Result<(), Problems> {
-        self.control().check()
+        self.control().check()?;
+        self.simulator.check()
     }
 }
 

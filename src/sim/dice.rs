@@ -4,7 +4,7 @@ use std::f32::consts::TAU;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use rand_distr::StandardNormal;
+use rand_distr::{Exp1, StandardNormal};
 
 #[derive(Clone)]
 pub struct Dice(ChaCha8Rng);
@@ -41,6 +41,20 @@ impl Dice {
     /// A strength up to `most` with the given probability, and otherwise zero.
     pub fn sometimes(&mut self, probability: f32, most: f32) -> f32 {
         if self.chance(probability) { self.between(0.0, most) } else { 0.0 }
+    }
+
+    /// The gap to the next of events that come at random, `rate` to the unit. Infinite at a rate of zero.
+    pub fn gap(&mut self, rate: f32) -> f64 {
+        self.0.sample::<f64, _>(Exp1) / f64::from(rate.abs())
+    }
+
+    /// The time to the next of events that come fairly regularly. Infinite at a rate of zero.
+    pub fn wait_s(&mut self, per_minute: f32) -> f64 {
+        f64::from(self.between(0.5, 1.5) * 60.0 / per_minute.abs())
+    }
+
+    pub fn seed(&mut self) -> u64 {
+        self.0.random()
     }
 
     pub fn below(&mut self, count: usize) -> usize {

@@ -2,10 +2,11 @@
 
 use super::colour::{Colour, ramp};
 use super::cut_outs::{CutOut, CutOuts};
+use super::ellipse::Ellipse;
 use super::layer::Layer;
 use super::light::Light;
-use super::noise::Noise;
 use super::outline::Outline;
+use super::relief::Relief;
 use super::skin::{Skin, VARIETIES, Variety, rock_colour};
 use super::soil::Soil;
 use crate::domain::{PixelBox, Size};
@@ -33,52 +34,6 @@ impl Kind {
             (true, true) => Self::Clod,
             (true, false) => Self::Stone,
         }
-    }
-}
-
-/// An object's size and direction, in pixels or millimetres.
-#[derive(Clone, Copy, Debug)]
-pub struct Ellipse {
-    pub long_radius: f32,
-    pub short_radius: f32,
-    /// The cosine and sine of the long axis.
-    heading: [f32; 2],
-}
-
-impl Ellipse {
-    /// Of the area of a circle with this diameter.
-    pub fn random(dice: &mut Dice, diameter: f32) -> Self {
-        let longest = if dice.chance(0.8) { 1.55 } else { 2.4 };
-        let (stretch, (sin, cos)) = (dice.between(1.0, longest).sqrt(), dice.angle().sin_cos());
-        Self { long_radius: diameter / 2.0 * stretch, short_radius: diameter / 2.0 / stretch, heading: [cos, sin] }
-    }
-
-    pub fn mean_radius(self) -> f32 {
-        (self.long_radius * self.short_radius).sqrt()
-    }
-
-    /// How far the ellipse reaches along a unit direction.
-    pub fn reach(self, [x, y]: [f32; 2]) -> f32 {
-        let [cos, sin] = self.heading;
-        (self.long_radius * (x * cos + y * sin)).hypot(self.short_radius * (y * cos - x * sin))
-    }
-
-    /// The distance between two centres `offset` apart, as a share of that at which they would touch.
-    pub fn separation(self, other: Self, [x, y]: [f32; 2]) -> f32 {
-        let distance = x.hypot(y).max(1e-3);
-        let direction = [x / distance, y / distance];
-        distance / (self.reach(direction) + other.reach(direction)).max(1e-3)
-    }
-
-    /// Into the frame where the ellipse is the unit circle.
-    fn to_unit(self, x: f32, y: f32) -> [f32; 2] {
-        let [cos, sin] = self.heading;
-        [(x * cos + y * sin) / self.long_radius, (y * cos - x * sin) / self.short_radius]
-    }
-
-    fn turned(self, x: f32, y: f32) -> [f32; 2] {
-        let [cos, sin] = self.heading;
-        [x * cos - y * sin, x * sin + y * cos]
     }
 }
 
@@ -222,52 +177,4 @@ fn bounds_of(outline: &Outline, shape: Ellipse) -> PixelBox {
         let [x, y] = shape.turned(u * shape.long_radius, v * shape.short_radius);
         PixelBox::new(bounds.x0.min(x), bounds.y0.min(y), bounds.x1.max(x), bounds.y1.max(y))
     })
-}
-
-/// How an object's surface catches the light.
-struct Relief {
-    contrast: f32,
-    gloss: f32,
-    bumps: Noise,
-    bump_step_px: [f32; 2],
-    bump_height: f32,
-    mud_bump_height: f32,
-    /// The normals of a broken stone's flat faces.
-    facets: Vec<[f32; 2]>,
-}
-
-impl Relief {
-    fn random(dice: &mut Dice, painter: &Painter, kind: Kind, is_photo: bool, radius_px: f32) -> Self {
-        let Painter { soil, light, .. } = painter;
-        let earthy = 0.22 * soil.roughness.powi(2) * dice.between(0.3, 1.0);
-        let bump_px = radius_px * dice.scale(0.4, 1.1);
-        let facets = if kind == Kind::Stone && !is_photo && dice.chance(0.5) { 3 + dice.below(5) } else { 0 };
-        Self {
-            // A photo has some shading of its own.
-            contrast: light.contrast * if is_photo { dice.between(0.5, 1.0) } else { dice.between(0.8, 1.2) },
-            gloss: (0.35 * soil.wetness + dice.sometimes(0.25, 0.15)) * light.contrast,
-            bumps: Noise::fractal(dice, bump_px),
-            bump_step_px: [0, 1].map(|axis| (light.towards[axis] + 0.1) * bump_px * 0.3),
-            bump_height: [0.02, earthy, 0.08][kind as usize]
-                * if kind == Kind::Clod { 1.0 } else { dice.between(0.0, 1.0) },
-            mud_bump_height: earthy * dice.between(0.0, 0.8),
-            facets: (0..facets).map(|_| [dice.between(-0.65, 0.65), dice.between(-0.65, 0.65)]).collect(),
-        }
-    }
-
-    fn shade(&self, colour: Colour, light: &Light, [x, y]: [f32; 2], mut normal: [f32; 2], soiled: f32) -> Colour {
-        let gap = |facet: &&[f32; 2]| (facet[0] - normal[0]).powi(2) + (facet[1] - normal[1]).powi(2);
-        if let Some(facet) = self.facets.iter().min_by(|a, b| gap(a).total_cmp(&gap(b))) {
-            normal = [0, 1].map(|axis| 0.35 * normal[axis] + 0.65 * facet[axis]);
-        }
-        let height = self.bump_height + (self.mud_bump_height - self.bump_height) * soiled;
-        let bump = if height > 0.015 {
-            height * (self.bumps.at(x, y) - self.bumps.at(x + self.bump_step_px[0], y + self.bump_step_px[1]))
-        } else {
-            0.0
-        };
-        let facing = light.facing(normal[0], normal[1]);
-        let gain = (1.0 + self.contrast * (facing - 0.75) + bump).max(0.1);
-        colour.lit(gain).towards(Colour::WHITE, self.gloss * (facing + bump).min(1.0).powi(32))
-    }
 }

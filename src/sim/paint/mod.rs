@@ -6,20 +6,23 @@
 mod body;
 mod colour;
 mod cut_outs;
+mod ellipse;
 mod layer;
 mod lens;
 mod light;
 mod litter;
 mod noise;
 mod outline;
+mod relief;
 mod scene;
 mod skin;
 mod soil;
 mod stage;
 mod surface;
 
-pub use body::{Ellipse, Kind, Sprite};
+pub use body::{Kind, Sprite};
 pub use cut_outs::CutOuts;
+pub use ellipse::Ellipse;
 pub use litter::{hand, haulm};
 pub use scene::{Scene, random_scene};
 pub use stage::Stage;

@@ -2,8 +2,9 @@
 
 use std::f32::consts::PI;
 
-use super::body::{Ellipse, Kind, Painter};
+use super::body::{Kind, Painter};
 use super::cut_outs::CutOuts;
+use super::ellipse::Ellipse;
 use super::layer::Layer;
 use super::lens::Lens;
 use super::light::Light;

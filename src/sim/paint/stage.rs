@@ -1,8 +1,9 @@
 //! One harvester's belt, painted once and then photographed as it runs down the picture.
 
-use super::body::{Ellipse, Kind, Painter, Sprite};
+use super::body::{Kind, Painter, Sprite};
 use super::colour::Colour;
 use super::cut_outs::CutOuts;
+use super::ellipse::Ellipse;
 use super::layer::{Axis, Layer};
 use super::lens::Lens;
 use super::light::Light;

@@ -1,6 +1,6 @@
 use image::{Rgba, RgbaImage};
 
-use super::body::{Ellipse, Painter};
+use super::body::Painter;
 use super::layer::Layer;
 use super::light::Light;
 use super::soil::Soil;

@@ -1,0 +1,145 @@
+//! The whole machine in virtual time: belt, crop, camera, the real valve board's logic, and air.
+
+use std::collections::VecDeque;
+
+use potato_sorter_firmware_proto::{Board, Coils, Engine, Inputs, MAX_NOZZLES};
+
+use super::air::{Air, Score};
+use super::belt::Belt;
+use super::camera::Snapshot;
+use super::crop::Crop;
+use super::dice::Dice;
+use super::{Machine, SimulatorSettings};
+
+const STEP_US: u64 = 500;
+/// The encoder starts this far before its wrap, so that every run crosses it.
+const TICKS_BEFORE_WRAP: u32 = 10_000;
+const SWITCHES_KEPT: usize = 1024;
+
+/// A change of the board's outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Switch {
+    pub time_us: u64,
+    pub ticks: u32,
+    pub coils: Coils,
+}
+
+pub struct Harvester {
+    /// The board's switches.
+    pub inputs: Inputs,
+    now_us: u64,
+    machine: Machine,
+    belt: Belt,
+    crop: Crop,
+    air: Air,
+    board: Board,
+    sent: Vec<u8>,
+    switches: VecDeque<Switch>,
+    next_exposure_us: u64,
+    snapshots: VecDeque<Snapshot>,
+    dropped_frames: f32,
+    dice: Dice,
+}
+
+impl Harvester {
+    pub fn new(machine: &Machine, settings: &SimulatorSettings) -> Self {
+        let [belt_dice, crop_dice, mut dice] = [0, 1, 2].map(|stream| Dice::new(settings.seed, stream));
+        Self {
+            inputs: Inputs::default(),
+            now_us: 0,
+            machine: machine.clone(),
+            belt: Belt::new(settings, belt_dice),
+            crop: Crop::new(settings, machine, crop_dice),
+            air: Air::new(machine),
+            board: Board::new(dice.seed() as u32, MAX_NOZZLES as u8),
+            sent: Vec::new(),
+            switches: VecDeque::new(),
+            next_exposure_us: machine.frame_interval_us,
+            snapshots: VecDeque::new(),
+            dropped_frames: settings.dropped_frames_pct / 100.0,
+            dice,
+        }
+    }
+
+    pub fn now_us(&self) -> u64 {
+        self.now_us
+    }
+
+    pub fn score(&self) -> Score {
+        self.air.score
+    }
+
+    pub fn engine(&self) -> &Engine {
+        self.board.engine()
+    }
+
+    /// The latest changes, oldest first.
+    pub fn switches(&self) -> impl Iterator<Item = Switch> {
+        self.switches.iter().copied()
+    }
+
+    pub fn advance_to(&mut self, until_us: u64) {
+        while self.now_us < until_us {
+            let next_us = (self.now_us + STEP_US).min(self.board.next_deadline_us()).min(self.next_exposure_us);
+            self.step_to(next_us.clamp(self.now_us + 1, until_us));
+        }
+    }
+
+    /// Bytes from the host reach the board.
+    pub fn receive(&mut self, bytes: &[u8]) {
+        self.board.handle_bytes(self.now_us, bytes);
+        self.serve_board();
+    }
+
+    /// The bytes that the board has sent since the last call.
+    pub fn take_sent(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.sent)
+    }
+
+    /// The next frame that the camera has finished reading out.
+    pub fn poll_snapshot(&mut self) -> Option<Snapshot> {
+        self.snapshots.pop_front_if(|snapshot| snapshot.exposure_us + self.machine.frame_delay_us <= self.now_us)
+    }
+
+    /// As when the supply dips.
+    pub fn reset_board(&mut self) {
+        self.board = Board::new(self.dice.seed() as u32, MAX_NOZZLES as u8);
+    }
+
+    fn ticks(&self) -> u32 {
+        ((self.belt.position_mm * self.machine.ticks_per_mm).floor() as i64 as u32).wrapping_sub(TICKS_BEFORE_WRAP)
+    }
+
+    fn step_to(&mut self, now_us: u64) {
+        let (now_s, step_s) = (now_us as f64 / 1e6, (now_us - self.now_us) as f32 / 1e6);
+        self.now_us = now_us;
+        self.belt.advance(now_s, step_s);
+        self.crop.advance(now_s, step_s, &self.belt, |item| {
+            if let Some((kind, shape)) = item.body() {
+                let velocity_mm_s = item.velocity_mm_s(self.belt.speed_mm_s);
+                let ago_s = ((item.place_mm[1] - self.machine.belt_end_mm) / velocity_mm_s[1].max(1.0)).min(step_s);
+                self.air.launch(kind, shape, now_s - f64::from(ago_s), item.place_mm[0], velocity_mm_s);
+            }
+        });
+        self.air.advance(now_s, step_s);
+        let counter = if self.machine.encoder_reversed { self.ticks().wrapping_neg() } else { self.ticks() };
+        self.board.handle_sample(now_us, counter, self.inputs);
+        self.serve_board();
+        if now_us >= self.next_exposure_us {
+            self.next_exposure_us += self.machine.frame_interval_us;
+            if !self.dice.chance(self.dropped_frames) {
+                self.snapshots.push_back(Snapshot::new(now_us, self.belt.position_mm, self.crop.visible()));
+            }
+        }
+    }
+
+    fn serve_board(&mut self) {
+        let coils = self.board.engine().coils();
+        if self.switches.back().map_or(Coils(0), |last| last.coils) != coils {
+            self.air.switch(self.now_us as f64 / 1e6, coils);
+            self.switches.drain(..self.switches.len().saturating_sub(SWITCHES_KEPT - 1));
+            self.switches.push_back(Switch { time_us: self.now_us, ticks: self.ticks(), coils });
+        }
+        self.sent.extend(std::iter::from_fn(|| self.board.poll_transmit()).flatten());
+    }
+}
