@@ -1,0 +1,219 @@
+//! The control thread: hands the core whatever has arrived, and the board whatever follows. It never waits to send.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Error, Result};
+use crossbeam::channel::{Receiver, Select, TryRecvError};
+use crossbeam::queue::ArrayQueue;
+use hdrhistogram::Histogram;
+use potato_sorter_firmware_proto::{Counters, Status};
+
+use super::{Inference, Percentiles, Report};
+use crate::control::{Controller, Fault, Stage, State};
+use crate::drivers::serial::{Connection, Link, LinkError, LinkEvent};
+use crate::drivers::{Clock, Frame, raise_priority};
+
+const LONGEST_WAIT: Duration = Duration::from_millis(5);
+const HEARTBEAT_EVERY_US: u64 = 5_000;
+const REPORT_EVERY_US: u64 = 50_000;
+const LONGEST_LATENCY_US: u64 = 60_000_000;
+
+/// What a person asks of the sorter.
+pub enum Order {
+    Arm,
+    Disarm,
+}
+
+pub struct Parts {
+    pub controller: Controller,
+    pub clock: Arc<dyn Clock>,
+    pub link: Link,
+    /// None while the link is down.
+    pub connection: Option<Connection>,
+    pub frames: Receiver<Result<Frame>>,
+    pub inference: Inference,
+    /// Closing this ends the loop.
+    pub orders: Receiver<Order>,
+    pub reports: Arc<ArrayQueue<Report>>,
+    pub memory_locked: bool,
+}
+
+pub struct ControlLoop {
+    parts: Parts,
+    started_us: u64,
+    heartbeat_due_us: u64,
+    report_due_us: u64,
+    fault_cause: Option<String>,
+    /// As the board last stated them. They wrap, and start again with each connection.
+    counters: Counters,
+    shots_fired: u64,
+    shots_late: u64,
+    latencies_us: Histogram<u64>,
+    real_time_priority: bool,
+}
+
+impl ControlLoop {
+    /// Call this on the thread that will run the loop.
+    pub fn new(parts: Parts) -> Self {
+        Self {
+            started_us: parts.clock.now_us(),
+            parts,
+            heartbeat_due_us: 0,
+            report_due_us: 0,
+            fault_cause: None,
+            counters: Counters::default(),
+            shots_fired: 0,
+            shots_late: 0,
+            latencies_us: Histogram::new_with_max(LONGEST_LATENCY_US, 2).expect("the bounds are valid"),
+            real_time_priority: raise_priority(),
+        }
+    }
+
+    /// Gives the last report, and whether the board confirmed that its valves are closed.
+    pub fn run(mut self) -> (Report, bool) {
+        // The board's reports set the pace, 2 ms apart. Frames and findings wait for the next: waking on their
+        // channels too would make the loop spin once a dead thread had closed one.
+        let (events, orders) = (self.parts.link.events().clone(), self.parts.orders.clone());
+        let mut arrivals = Select::new();
+        arrivals.recv(&events);
+        arrivals.recv(&orders);
+        while self.pass() {
+            arrivals.ready_timeout(LONGEST_WAIT).ok();
+        }
+        self.parts.controller.disarm();
+        let confirmation = self.parts.link.close();
+        confirmation.inspect(|status| self.count_shots(status));
+        (self.report(), confirmation.is_some())
+    }
+
+    /// False when it is time to stop.
+    fn pass(&mut self) -> bool {
+        let began_us = self.parts.clock.now_us();
+        loop {
+            match self.parts.link.events().try_recv() {
+                Ok(event) => self.handle_link(event),
+                Err(TryRecvError::Empty) => break,
+                Err(TryRecvError::Disconnected) => return false,
+            }
+        }
+        let looked_at_us = self.take_findings();
+
+        while let Ok(frame) = self.parts.frames.try_recv() {
+            self.handle_frame(frame);
+        }
+        match self.parts.orders.try_recv() {
+            Ok(Order::Arm) => self.arm(),
+            Ok(Order::Disarm) => self.parts.controller.disarm(),
+            Err(TryRecvError::Empty) => {}
+            Err(TryRecvError::Disconnected) => return false,
+        }
+        self.parts.controller.handle_time(self.parts.clock.now_us());
+        if let Err(error) = self.command_board(began_us) {
+            self.fault(Fault::LinkLost, error.into());
+        }
+
+        let ended_us = self.parts.clock.now_us();
+        self.parts.controller.record_stage(Stage::Control, ended_us - began_us);
+        if let Some(exposure_us) = looked_at_us {
+            self.latencies_us.saturating_record(ended_us.saturating_sub(exposure_us));
+        }
+        if ended_us >= self.report_due_us {
+            self.report_due_us = ended_us + REPORT_EVERY_US;
+            self.parts.reports.force_push(self.report());
+        }
+        true
+    }
+
+    fn handle_link(&mut self, event: LinkEvent) {
+        match event {
+            LinkEvent::Connected(connection) => {
+                (self.parts.connection, self.counters) = (Some(connection), Counters::default());
+            }
+            LinkEvent::Status(status) => {
+                self.parts.controller.handle_encoder(status.time_us, status.ticks);
+                self.parts.controller.handle_board(status.state, status.inputs);
+                self.count_shots(&status);
+            }
+            LinkEvent::Acknowledged { after_us } => self.parts.controller.record_stage(Stage::Link, after_us),
+            LinkEvent::Lost(error) => {
+                self.parts.connection = None;
+                self.fault(if error == LinkError::Reset { Fault::BoardReset } else { Fault::LinkLost }, error.into());
+            }
+        }
+    }
+
+    fn count_shots(&mut self, Status { counters, .. }: &Status) {
+        self.shots_fired += u64::from(counters.fired.wrapping_sub(self.counters.fired));
+        self.shots_late += u64::from(counters.late.wrapping_sub(self.counters.late));
+        self.counters = *counters;
+    }
+
+    /// Gives the exposure time of the look that has ended, if one has.
+    fn take_findings(&mut self) -> Option<u64> {
+        let (look, found) = self.parts.inference.findings.try_recv().ok()?;
+        match found {
+            Ok(detections) => self.parts.controller.handle_detections(self.parts.clock.now_us(), look, &detections),
+            Err((fault, error)) => {
+                self.fault(fault, error);
+                self.parts.controller.handle_failed_look(fault);
+            }
+        }
+        Some(look.exposure_us)
+    }
+
+    fn handle_frame(&mut self, frame: Result<Frame>) {
+        let frame = match frame {
+            Ok(frame) => frame,
+            Err(error) => return self.fault(Fault::CameraLost, error),
+        };
+        if let Some(look) = self.parts.controller.offer_frame(self.parts.clock.now_us(), frame.exposure_us)
+            && self.parts.inference.jobs.try_send((look, frame)).is_err()
+        {
+            self.parts.controller.handle_failed_look(Fault::InferenceHung);
+        }
+    }
+
+    fn arm(&mut self) {
+        if self.parts.connection.is_some() && self.parts.controller.arm().is_ok() {
+            self.fault_cause = None;
+        }
+    }
+
+    fn fault(&mut self, fault: Fault, cause: Error) {
+        if !matches!(self.parts.controller.state(), State::Faulted(_)) {
+            self.fault_cause = Some(format!("{cause:#}"));
+        }
+        self.parts.controller.handle_fault(fault);
+    }
+
+    fn command_board(&mut self, now_us: u64) -> Result<(), LinkError> {
+        let Parts { controller, link, connection, .. } = &mut self.parts;
+        while let Some(command) = controller.poll_command() {
+            connection.map(|connection| link.send(connection, command)).transpose()?;
+        }
+        if now_us >= self.heartbeat_due_us {
+            self.heartbeat_due_us = now_us + HEARTBEAT_EVERY_US;
+            link.heartbeat()?;
+        }
+        Ok(())
+    }
+
+    fn report(&self) -> Report {
+        let controller = &self.parts.controller;
+        Report {
+            seconds: (self.parts.clock.now_us() - self.started_us) as f64 / 1e6,
+            state: controller.state(),
+            fault_cause: self.fault_cause.clone(),
+            advice: controller.advice(),
+            belt_speed_mm_s: controller.speed_mm_s(),
+            totals: controller.totals().clone(),
+            shots_fired: self.shots_fired,
+            late_pulses: self.shots_late + controller.totals().late_shots(),
+            latency: Percentiles::of(&self.latencies_us),
+            stages: controller.stage_figures(),
+            real_time_priority: self.real_time_priority,
+            memory_locked: self.parts.memory_locked,
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! The network's thread. It keeps ordinary priority, so that it can never hold up control or the link.
+
+use std::thread;
+
+use anyhow::{Context, Error, Result};
+use crossbeam::channel::{Receiver, Sender, bounded};
+
+use crate::control::{Fault, Look};
+use crate::domain::{Class, Detection, Picture, Size};
+use crate::drivers::Frame;
+
+pub(super) type Findings = (Look, Result<Vec<Detection>, (Fault, Error)>);
+
+/// A detector that is warm and waiting. Its thread ends when this is dropped, and is not waited for, as it may hang.
+pub struct Inference {
+    pub(super) classes: Vec<Class>,
+    pub(super) jobs: Sender<(Look, Frame)>,
+    pub(super) findings: Receiver<Findings>,
+}
+
+impl Inference {
+    /// Builds the detector on its own thread and runs it once, so that the first look is as quick as the rest.
+    pub fn start<D>(classes: Vec<Class>, size: Size, build: impl FnOnce() -> Result<D> + Send + 'static) -> Result<Self>
+    where
+        D: FnMut(&Picture) -> Result<Vec<Detection>>,
+    {
+        let ((jobs, inbox), (outbox, findings), (built, readiness)) =
+            (bounded::<(Look, Frame)>(1), bounded(1), bounded(1));
+        thread::Builder::new().name("network".into()).spawn(move || {
+            let blank = Picture::new(size.width as u32, size.height as u32);
+            let mut detect = match build().and_then(|mut detect| detect(&blank).map(|_| detect)) {
+                Ok(detect) => detect,
+                Err(error) => return drop(built.send(Err(error))),
+            };
+            built.send(Ok(())).ok();
+            for (look, frame) in inbox {
+                let picture = frame.develop().map_err(|error| (Fault::CameraLost, error));
+                let found =
+                    picture.and_then(|picture| detect(&picture).map_err(|error| (Fault::NonFiniteOutput, error)));
+                outbox.send((look, found)).ok();
+            }
+        })?;
+        readiness
+            .recv()
+            .map_err(Error::from)
+            .flatten()
+            .context("the network cannot start, so the sorter will not arm")?;
+        Ok(Self { classes, jobs, findings })
+    }
+}

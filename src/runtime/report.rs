@@ -1,0 +1,45 @@
+use hdrhistogram::Histogram;
+use serde::Serialize;
+
+use crate::control::{Advice, StageFigures, State, Totals};
+
+/// The live sorter's state, and its figures since the start.
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    pub seconds: f64,
+    pub state: State,
+    /// What the driver or the network said, when that is behind the present fault.
+    pub fault_cause: Option<String>,
+    pub advice: Option<Advice>,
+    pub belt_speed_mm_s: f32,
+    #[serde(flatten)]
+    pub totals: Totals,
+    pub shots_fired: u64,
+    /// Shots dropped as late, by the host or by the board.
+    pub late_pulses: u64,
+    /// From an exposure to the end of the control pass that took in its detections.
+    pub latency: Percentiles,
+    pub stages: [StageFigures; 4],
+    pub real_time_priority: bool,
+    pub memory_locked: bool,
+}
+
+impl Report {
+    pub fn per_second(&self, count: u64) -> f64 {
+        count as f64 / self.seconds.max(1e-3)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Percentiles {
+    pub p50_ms: f32,
+    pub p99_ms: f32,
+    pub max_ms: f32,
+}
+
+impl Percentiles {
+    pub(super) fn of(times_us: &Histogram<u64>) -> Self {
+        let [p50_ms, p99_ms, max_ms] = [0.5, 0.99, 1.0].map(|share| times_us.value_at_quantile(share) as f32 / 1000.0);
+        Self { p50_ms, p99_ms, max_ms }
+    }
+}

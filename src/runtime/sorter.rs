@@ -1,0 +1,91 @@
+//! The live sorter, as its owner sees it.
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use anyhow::{Context, Result, anyhow};
+use crossbeam::channel::{Sender, bounded};
+use crossbeam::queue::ArrayQueue;
+
+use super::control_loop::{ControlLoop, Order, Parts};
+use super::{Inference, Report, capture};
+use crate::control::{Controller, Settings};
+use crate::drivers::serial::{Link, Port};
+use crate::drivers::{Camera, Clock, lock_memory};
+
+const WAITING_ORDERS: usize = 16;
+
+pub struct Hardware {
+    pub clock: Arc<dyn Clock>,
+    pub camera: Box<dyn Camera>,
+    pub board: Port,
+}
+
+/// Dropping it stops the threads and disarms the board too, but only [`Sorter::stop`] waits for that.
+pub struct Sorter {
+    orders: Sender<Order>,
+    reports: Arc<ArrayQueue<Report>>,
+    control: JoinHandle<(Report, bool)>,
+    _keep_capturing: Sender<()>,
+}
+
+pub struct Stopped {
+    pub report: Report,
+    /// The board confirmed it. Otherwise its heartbeat timeout closes them.
+    pub valves_closed: bool,
+}
+
+impl Sorter {
+    /// Starts disarmed, once the board has answered.
+    pub fn start(settings: &Settings, hardware: Hardware, inference: Inference) -> Result<Self> {
+        let Hardware { clock, camera, board } = hardware;
+        let controller = Controller::new(settings, &inference.classes)?;
+        let memory_locked = lock_memory();
+        let (link, connection) = Link::open(board, settings.board(), clock.clone())?;
+        let ((orders, inbox), (_keep_capturing, stop_capturing)) = (bounded(WAITING_ORDERS), bounded(0));
+        let (frames, reports) = (capture::start(camera, stop_capturing)?, Arc::new(ArrayQueue::new(1)));
+        let parts = Parts {
+            controller,
+            clock,
+            link,
+            connection: Some(connection),
+            frames,
+            inference,
+            orders: inbox,
+            reports: reports.clone(),
+            memory_locked,
+        };
+        let control = thread::Builder::new().name("control".into()).spawn(|| ControlLoop::new(parts).run())?;
+        Ok(Self { orders, reports, control, _keep_capturing })
+    }
+
+    /// For a person, or for a simulated machine. It has no effect while the link is down or the emergency stop is in.
+    pub fn arm(&self) -> Result<()> {
+        self.order(Order::Arm)
+    }
+
+    pub fn disarm(&self) -> Result<()> {
+        self.order(Order::Disarm)
+    }
+
+    fn order(&self, order: Order) -> Result<()> {
+        self.orders.try_send(order).ok().context("the control loop is not taking orders")
+    }
+
+    /// The newest report, if there has been one since the last call. They come twenty times a second.
+    pub fn poll_report(&self) -> Option<Report> {
+        self.reports.pop()
+    }
+
+    /// False only if the control loop has died, and the board has disarmed itself.
+    pub fn is_running(&self) -> bool {
+        !self.control.is_finished()
+    }
+
+    /// Disarms, and waits for the board to confirm it.
+    pub fn stop(self) -> Result<Stopped> {
+        drop(self.orders);
+        let (report, valves_closed) = self.control.join().map_err(|_| anyhow!("the control loop has died"))?;
+        Ok(Stopped { report, valves_closed })
+    }
+}

@@ -1,0 +1,121 @@
+//! The control core against the simulated harvester in virtual time, through the real protocol and valve engine.
+
+use anyhow::{Result, bail};
+use potato_sorter_firmware_proto::{Host, HostEvent};
+use serde::Serialize;
+
+use crate::control::{Controller, Look, Settings, State};
+use crate::domain::{Class, Detection};
+use crate::sim::{Harvester, Machine, Score, SimulatorSettings, Snapshot};
+
+const PASS_US: usize = 2_000;
+/// What the network is taken to need, however long it really takes.
+const INFERENCE_US: u64 = 20_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Trial {
+    #[serde(flatten)]
+    pub score: Score,
+    pub late_pulses: u64,
+    pub unseen_mm: f64,
+}
+
+/// Armed from the start. A fault is an error, as nobody is there to arm again.
+pub fn run_trial(
+    settings: &Settings,
+    simulator: &SimulatorSettings,
+    seconds: u32,
+    classes: &[Class],
+    mut detect: impl FnMut(&Snapshot) -> Result<Vec<Detection>>,
+) -> Result<Trial> {
+    let mut controller = Controller::new(settings, classes)?;
+    let mut harvester = Harvester::new(&Machine::new(settings, simulator)?, simulator);
+    let mut host = Host::new(settings.board());
+    let mut under_way: Option<(u64, Look, Vec<Detection>)> = None;
+    for now_us in (0..u64::from(seconds) * 1_000_000).step_by(PASS_US) {
+        harvester.advance_to(now_us);
+        for byte in harvester.take_sent() {
+            match host.handle_byte(now_us, byte) {
+                Some(HostEvent::Connected(_)) => controller.arm()?,
+                Some(HostEvent::Status(status)) => {
+                    controller.handle_encoder(status.time_us, status.ticks);
+                    controller.handle_board(status.state, status.inputs);
+                }
+                Some(event) => bail!("the simulated valve board failed: {event:?}"),
+                None => {}
+            }
+        }
+        if let Some((_, look, detections)) = under_way.take_if(|(ready_us, ..)| *ready_us <= now_us) {
+            controller.handle_detections(now_us, look, &detections);
+        }
+        while let Some(snapshot) = harvester.poll_snapshot() {
+            if let Some(look) = controller.offer_frame(now_us, snapshot.exposure_us) {
+                under_way = Some((now_us + INFERENCE_US, look, detect(&snapshot)?));
+            }
+        }
+        controller.handle_time(now_us);
+        if let state @ State::Faulted(_) = controller.state() {
+            bail!("{state}");
+        }
+        while let Some(command) = controller.poll_command() {
+            host.send(command)?;
+        }
+        host.heartbeat();
+        while let Some(frame) = host.poll_transmit(now_us) {
+            harvester.receive(&frame);
+        }
+    }
+    let totals = controller.totals();
+    let late_pulses = totals.late_shots() + u64::from(harvester.engine().counters().late);
+    Ok(Trial { score: harvester.score(), late_pulses, unseen_mm: totals.unseen_mm })
+}
+
+#[cfg(test)]
+mod tests {
+    use potato_sorter_calibration::Direction;
+
+    use super::*;
+    use crate::control::Method;
+    use crate::sim::modelled_detections;
+
+    /// Loss and removal, in percent by weight.
+    fn sorted(rig: &Settings, simulator: &SimulatorSettings, seconds: u32) -> (f64, f64) {
+        let machine = Machine::new(rig, simulator).unwrap();
+        let detect = |snapshot: &Snapshot| Ok(modelled_detections(snapshot, &machine));
+        let Trial { score, late_pulses, unseen_mm } =
+            run_trial(rig, simulator, seconds, &Class::harvest(), detect).unwrap();
+        assert_eq!((late_pulses, unseen_mm), (0, 0.0));
+        (score.potatoes.ejected_pct().unwrap(), score.impurities.ejected_pct().unwrap())
+    }
+
+    #[test]
+    fn on_a_crowded_rod_web_the_controller_loses_less_and_removes_more_than_the_plain_method() {
+        let web = SimulatorSettings {
+            rod_web: true,
+            objects_per_m2: 100.0,
+            hands_per_minute: 6.0,
+            stops_per_minute: 2.0,
+            ..Default::default()
+        };
+        let mut rig = Settings::default();
+        let tracked = sorted(&rig, &web, 60);
+        rig.sorting.method = Method::Plain;
+        let plain = sorted(&rig, &web, 60);
+        assert!(tracked.0 < plain.0 / 2.0 && tracked.1 > plain.1, "{tracked:?} against {plain:?}");
+    }
+
+    #[test]
+    fn a_rig_mounted_another_way_with_its_encoder_reversed_sorts_too() {
+        let mut rig = Settings::default();
+        (rig.camera.belt_runs, rig.camera.mirrored, rig.belt.encoder_reversed) = (Direction::Up, true, true);
+        let (loss, removal) = sorted(&rig, &SimulatorSettings::default(), 15);
+        assert!(loss < 1.0 && removal > 90.0, "{loss}, {removal}");
+    }
+
+    #[test]
+    fn the_score_follows_the_true_machine_and_not_the_controller_s_belief() {
+        let feeble = SimulatorSettings { force_error_pct: -90.0, ..Default::default() };
+        let (_, removal) = sorted(&Settings::default(), &feeble, 15);
+        assert!(removal < 10.0, "{removal}");
+    }
+}
