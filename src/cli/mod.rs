@@ -1,8 +1,14 @@
 //! The command line: one file for each command.
 
+mod bench;
+mod detect;
+mod eval;
+mod export;
+mod model_args;
 mod output;
 mod replay;
 mod simulate;
+mod train;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -23,6 +29,17 @@ struct Cli {
 enum Command {
     /// Turn a recording into valve pulses, in virtual time
     Replay(replay::Replay),
+    /// Find objects in pictures
+    Detect(detect::Detect),
+    /// Train a model on labelled pictures
+    Train(train::Train),
+    /// Measure a model on labelled pictures
+    Eval(eval::Eval),
+    /// Write a model as ONNX
+    Export(export::Export),
+    /// Time inference or training
+    #[command(subcommand)]
+    Bench(bench::Bench),
     /// Paint labelled pictures, or compare controllers, in the simulator
     #[command(subcommand)]
     Simulate(simulate::Simulate),
@@ -34,6 +51,11 @@ pub fn main() -> Result<()> {
     let output = Output { json: cli.json };
     match cli.command {
         Command::Replay(command) => command.run(output),
+        Command::Detect(command) => command.run(output),
+        Command::Train(command) => command.run(output),
+        Command::Eval(command) => command.run(output),
+        Command::Export(command) => command.run(output),
+        Command::Bench(command) => command.run(output),
         Command::Simulate(command) => command.run(output),
     }
 }

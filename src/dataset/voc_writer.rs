@@ -9,11 +9,8 @@ use anyhow::{Context, Result, ensure};
 use jpeg_encoder::{ColorType, Encoder};
 use tempfile::TempDir;
 
+use super::voc::{ANNOTATIONS, PICTURES, SPLITS};
 use crate::domain::{Class, Label, Picture, Size};
-
-const PICTURES: &str = "JPEGImages";
-const ANNOTATIONS: &str = "Annotations";
-const SPLITS: &str = "ImageSets/Main";
 
 /// Fills a draft folder, from any number of threads. The set appears whole when it is finished, or not at all.
 pub struct VocWriter {

@@ -1,0 +1,63 @@
+//! The options of every command that runs a network.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use clap::builder::RangedU64ValueParser;
+
+use crate::net::DeviceChoice;
+use crate::vision::{DetectorOptions, Engine, Model};
+
+#[derive(Args, Clone, Debug)]
+pub struct ModelArgs {
+    /// A model bundle or an official YOLOX .pth [default: the starter model]
+    #[arg(long)]
+    pub model: Option<PathBuf>,
+    /// How the network is run
+    #[arg(long, value_enum, default_value_t)]
+    pub engine: Engine,
+    #[command(flatten)]
+    pub compute: ComputeArgs,
+}
+
+#[derive(Args, Clone, Copy, Debug)]
+pub struct ComputeArgs {
+    /// [default: cuda where it is built and present]
+    #[arg(long, value_enum)]
+    pub device: Option<DeviceChoice>,
+    /// CPU threads for the network [default: one for each core]
+    #[arg(long, value_parser = count(256))]
+    pub threads: Option<usize>,
+}
+
+impl ModelArgs {
+    pub fn load(&self) -> Result<Model> {
+        self.model.as_deref().map_or_else(Model::starter, Model::load)
+    }
+
+    pub fn options(&self) -> DetectorOptions {
+        DetectorOptions { engine: self.engine, ..self.compute.options() }
+    }
+}
+
+impl ComputeArgs {
+    pub fn options(self) -> DetectorOptions {
+        DetectorOptions { device: self.device, threads: self.threads, ..Default::default() }
+    }
+
+    /// Training runs on the process's shared threads.
+    pub fn limit_threads(self) -> Result<()> {
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0)).build_global()?)
+    }
+}
+
+/// Parses a number from 1 to `most`.
+pub fn count(most: u64) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=most)
+}
+
+/// Parses a number from 0 to 1.
+pub fn share(text: &str) -> Result<f32, String> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or_else(|| "it must lie from 0 to 1".to_owned())
+}

@@ -1,0 +1,186 @@
+//! A network compiled for CUDA in f16. Every map has its own memory, so independent branches run side by side.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use cudarc::driver::{CudaEvent, CudaStream};
+use half::f16;
+
+use super::convolution::{Convolution, Convolutions, Pass, Problem};
+use super::module::GROUP;
+use super::{Gpu, Half, Memory, Module, Source, launch};
+use crate::domain::Size;
+use crate::net::graph::ConvShape;
+use crate::net::kernels::{Extent, Map};
+use crate::net::program::{Action, Program, Step, View};
+use crate::net::weights::Folded;
+use crate::net::{Graph, Weights};
+
+pub struct CudaPlan {
+    layers: Vec<Layer>,
+    /// The first is the GPU's own stream.
+    lanes: Vec<Arc<CudaStream>>,
+    outputs: Vec<Map>,
+    module: Module,
+    _memory: Vec<Memory>,
+    gpu: Arc<Gpu>,
+}
+
+struct Layer {
+    kernel: Kernel,
+    input: Map,
+    output: Map,
+    lane: usize,
+    /// The layers that write what this one reads.
+    after: Vec<usize>,
+    done: CudaEvent,
+}
+
+enum Kernel {
+    Focus,
+    Dense { plan: Arc<Convolution>, weights: usize, workspace: usize, sums: Map, finish: Finish },
+    Depthwise { shape: ConvShape, weights: usize, finish: Finish },
+    MaxPool(usize),
+    Resample,
+}
+
+/// As in `layers.cu`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(super) struct Finish {
+    bias: usize,
+    silu: usize,
+    shortcut: Map,
+}
+
+/// One thread for each group of channels.
+pub(super) fn threads(map: Map) -> usize {
+    map.extent.pixels() * map.extent.channels.div_ceil(GROUP)
+}
+
+struct Builder<'a> {
+    gpu: &'a Gpu,
+    convolutions: Convolutions,
+    memory: Vec<Memory>,
+}
+
+impl CudaPlan {
+    pub fn compile(gpu: &Arc<Gpu>, graph: &Graph, weights: &Weights, size: Size) -> Result<Self> {
+        let Program { buffers, steps, outputs } = Program::lower(graph, weights, size)?;
+        let mut builder = Builder { gpu, convolutions: Convolutions::new(Half::F16), memory: Vec::new() };
+        let buffers = buffers.into_iter().map(|extent| builder.map(extent)).collect::<Result<Vec<_>>>()?;
+        let map = |view: View| view.within(buffers[view.buffer], size_of::<f16>());
+        let (mut layers, mut lanes, mut lane_ends) = (Vec::<Layer>::new(), vec![gpu.stream.clone()], vec![0]);
+        for (index, Step { action, reads, writes }) in steps.iter().enumerate() {
+            let after: Vec<_> =
+                (0..index).filter(|&n| reads.iter().any(|read| read.overlaps(steps[n].writes))).collect();
+            // A layer that continues no lane opens one, so that the captured graph has only the true dependencies.
+            let lane = lane_ends.iter().position(|end| index == 0 || after.contains(end)).unwrap_or(lanes.len());
+            if lane == lanes.len() {
+                lanes.push(gpu.stream.context().new_stream()?);
+                lane_ends.push(index);
+            }
+            lane_ends[lane] = index;
+            let (input, output) = (reads.first().copied().map(map).unwrap_or_default(), map(*writes));
+            let kernel = match action {
+                Action::Focus => Kernel::Focus,
+                Action::Conv { shape, folded, silu } => {
+                    let shortcut = reads.get(1).copied().map(map).unwrap_or_default();
+                    builder.convolution(
+                        *shape,
+                        folded,
+                        input,
+                        Finish { bias: 0, silu: usize::from(*silu), shortcut },
+                    )?
+                }
+                Action::MaxPool { window } => Kernel::MaxPool(*window),
+                Action::Resample => Kernel::Resample,
+            };
+            layers.push(Layer { kernel, input, output, lane, after, done: gpu.stream.context().new_event(None)? });
+        }
+        let (outputs, module) = (outputs.into_iter().map(map).collect(), Module::load(gpu, Source::INFERENCE)?);
+        Ok(Self { layers, lanes, outputs, module, _memory: builder.memory, gpu: gpu.clone() })
+    }
+
+    /// Each level's f16 predictions.
+    pub fn outputs(&self) -> &[Map] {
+        &self.outputs
+    }
+
+    /// Puts the whole network on the GPU's stream.
+    ///
+    /// # Safety
+    /// `picture` must be device memory that holds RGB bytes of the compiled size.
+    pub unsafe fn enqueue(&self, picture: usize) -> Result<()> {
+        for Layer { kernel, input, output, lane, after, done } in &self.layers {
+            let (module, stream, input, output) = (&self.module, &self.lanes[*lane], *input, *output);
+            for earlier in after.iter().map(|&n| &self.layers[n]).filter(|earlier| earlier.lane != *lane) {
+                stream.wait(&earlier.done)?;
+            }
+            // SAFETY: `compile` made each map and each set of weights to fit, and the plan owns them.
+            unsafe {
+                match *kernel {
+                    Kernel::Focus => launch!(module, stream, threads(output), focus(picture, output))?,
+                    Kernel::Dense { ref plan, weights, workspace, sums, finish } => {
+                        plan.enqueue(&self.gpu, stream, [input.address, weights, sums.address], workspace)?;
+                        launch!(module, stream, threads(output), finish_sums(sums, finish, output))?;
+                    }
+                    Kernel::Depthwise { shape: ConvShape { kernel, stride, .. }, weights, finish } => {
+                        launch!(
+                            module,
+                            stream,
+                            threads(output),
+                            depthwise(kernel, stride, input, weights, finish, output)
+                        )?;
+                    }
+                    Kernel::MaxPool(window) => {
+                        launch!(module, stream, threads(output), max_pool(window, input, output))?
+                    }
+                    Kernel::Resample => launch!(module, stream, threads(output), resample(input, output))?,
+                }
+            }
+            done.record(stream)?;
+        }
+        Ok(self.lanes[1..].iter().try_for_each(|lane| self.lanes[0].join(lane))?)
+    }
+}
+
+impl Builder<'_> {
+    fn keep(&mut self, memory: Memory) -> usize {
+        let address = memory.address;
+        self.memory.push(memory);
+        address
+    }
+
+    /// Tensor cores want whole groups of channels, so the pitch is padded.
+    fn map(&mut self, extent: Extent) -> Result<Map> {
+        let pitch = extent.channels.next_multiple_of(GROUP);
+        Ok(Map { address: self.keep(self.gpu.reserve(extent.pixels() * pitch * size_of::<f16>())?), pitch, extent })
+    }
+
+    fn convolution(&mut self, shape: ConvShape, folded: &Folded, input: Map, finish: Finish) -> Result<Kernel> {
+        let (inputs, outputs) = (shape.inputs.next_multiple_of(GROUP), shape.outputs.next_multiple_of(GROUP));
+        let mut bias = folded.bias.clone();
+        bias.resize(outputs, 0.0);
+        let finish = Finish { bias: self.keep(self.gpu.upload(&bias)?), ..finish };
+        if shape.depthwise {
+            let by_tap = (0..shape.taps()).flat_map(|tap| folded.weights[tap..].iter().step_by(shape.taps()).copied());
+            let weights = self.keep(self.gpu.upload(&by_tap.collect::<Vec<_>>())?);
+            return Ok(Kernel::Depthwise { shape, weights, finish });
+        }
+        let padded = ConvShape { inputs, outputs, ..shape };
+        let mut halves = vec![0_u16; padded.weight_count()];
+        for (to, from) in halves.chunks_mut(inputs).zip(folded.weights.chunks(shape.inputs)) {
+            to.iter_mut().zip(from).for_each(|(to, &from)| *to = f16::from_f32(from).to_bits());
+        }
+        let weights = self.keep(self.gpu.upload(&halves)?);
+        let sums = self.map(input.extent.convolved(padded))?;
+        // Only the stem's input is padded, and `focus` fills that padding with zeros.
+        let extent = Extent { channels: inputs, ..input.extent };
+        let problem = Problem { pass: Pass::Forward, shape: padded, input: extent, input_pitch: input.pitch };
+        // SAFETY: the three operands were made to fit the problem.
+        let plan = unsafe { self.convolutions.fastest(self.gpu, problem, [input.address, weights, sums.address])? };
+        let workspace = self.keep(self.gpu.reserve(plan.workspace_bytes)?);
+        Ok(Kernel::Dense { plan, weights, workspace, sums, finish })
+    }
+}

@@ -1,0 +1,71 @@
+//! A whole training run.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::loader::Loader;
+use super::resume::ResumeFile;
+use super::{Learner, Losses, Recipe};
+use crate::dataset::Sample;
+use crate::net::Hardware;
+use crate::vision::Model;
+
+/// A kill loses no more work than this.
+const SAVE_EVERY: Duration = Duration::from_secs(30);
+
+pub struct Training<'a> {
+    pub recipe: &'a Recipe,
+    pub samples: &'a [&'a Sample],
+    /// The starting weights, and all else that the trained bundle will say.
+    pub start: &'a Model,
+    pub hardware: &'a Hardware,
+    pub out: &'a Path,
+}
+
+pub struct Progress {
+    /// Steps done, those before a resume included.
+    pub steps: usize,
+    pub losses: Losses,
+}
+
+impl Training<'_> {
+    /// Trains, carrying on from where the same run was stopped, and writes the bundle. Gives nothing if `observe`
+    /// stops it.
+    pub fn run(&self, mut observe: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Option<Model>> {
+        let (recipe, samples) = (self.recipe, self.samples);
+        let mut learner = Learner::new(self.start, self.hardware)?;
+        let resume = ResumeFile::new(self.out, recipe, self.start, samples);
+        let steps = resume.load(&mut learner.network)?..recipe.steps();
+        // A pool of its own, so that no kernel waits behind a picture being decoded.
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).build()?;
+        let finished = std::thread::scope(|scope| -> Result<bool> {
+            let (sender, batches) = crossbeam::channel::bounded(2);
+            let (mut loader, mut upcoming) = (Loader::new(recipe, samples), steps.clone());
+            scope.spawn(move || upcoming.try_for_each(|step| sender.send(pool.install(|| loader.batch(step))).ok()));
+            let mut saved: Option<Instant> = None;
+            for (step, batch) in steps.zip(batches) {
+                let losses = learner.step(&batch?, recipe.update(step), !recipe.uses_mosaic(step))?;
+                let stop = observe(Progress { steps: step + 1, losses }).is_break();
+                // Saving at once also shows early that the bundle can be written there.
+                if stop || saved.is_none_or(|saved| saved.elapsed() > SAVE_EVERY) {
+                    resume.save(&learner.network, step + 1)?;
+                    saved = Some(Instant::now());
+                }
+                if stop {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        })?;
+        if !finished {
+            return Ok(None);
+        }
+        let model = Model { weights: learner.network.averaged()?, ..self.start.clone() };
+        model.save(self.out)?;
+        std::fs::remove_file(&resume.path).with_context(|| format!("cannot remove {}", resume.path.display()))?;
+        Ok(Some(model))
+    }
+}

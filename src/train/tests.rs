@@ -1,0 +1,207 @@
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use image::Rgb;
+use rand::{Rng, SeedableRng};
+
+use super::loader::Loader;
+use super::loss::loss;
+use super::step::gradients;
+use super::*;
+use crate::dataset::Sample;
+use crate::domain::{Label, Picture, PixelBox, Size};
+use crate::files;
+use crate::net::cpu::Cpu;
+use crate::net::testing::{fast_hardware, noise, relative_error, values};
+use crate::net::{Arch, Hardware, Weights};
+use crate::vision::{Detector, DetectorOptions, Model, test_card};
+
+const SIZE: Size = Size::new(96, 64);
+
+/// Pictures of a red disc (class 0) and a blue one (class 1), one in each half.
+fn discs(folder: &Path, count: usize) -> Vec<Sample> {
+    let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(1);
+    let sample = |n: usize| {
+        let labels = [0, 1].map(|class_id| {
+            let (x, side) =
+                (48.0 * ((class_id + n) % 2) as f32 + rng.random_range(16.0..32.0), rng.random_range(18.0..28.0));
+            Label { bounds: PixelBox::around(x, rng.random_range(16.0..48.0), side, side), class_id, difficult: false }
+        });
+        let colour = |x: u32, y: u32| {
+            let covers = |label: &&Label| {
+                let centre = label.bounds.centre();
+                (x as f32 + 0.5 - centre.0).hypot(y as f32 + 0.5 - centre.1) < label.bounds.width() / 2.0
+            };
+            Rgb(labels.iter().find(covers).map_or([30; 3], |label| [[250, 0, 0], [0, 0, 250]][label.class_id]))
+        };
+        let picture = folder.join(format!("{n}.png"));
+        files::write_picture(&picture, &Picture::from_fn(96, 64, colour)).unwrap();
+        Sample { picture, labels: labels.into() }
+    };
+    (0..count).map(sample).collect()
+}
+
+fn recipe(arch: Arch, pictures: usize, epochs: usize) -> Recipe {
+    Recipe { arch, size: SIZE, pictures, epochs, batch: 4, optimiser: Optimiser::Adamw, rate: 3e-3, seed: 7 }
+}
+
+fn from_scratch() -> Model {
+    let model = Model::untrained(Arch::YoloxNano, SIZE).unwrap();
+    Model { weights: Weights::random(&model.graph(), 2).unwrap(), ..model }
+}
+
+fn steady_start(arch: Arch) -> (Model, Batch) {
+    let model = Model::untrained(arch, SIZE).unwrap();
+    let label = |n: usize| Label {
+        bounds: PixelBox::around(20.0 + 9.0 * n as f32, 27.0, 14.0 + 7.0 * n as f32, 30.0),
+        class_id: n % 3,
+        difficult: false,
+    };
+    let labels = (0..4).map(|picture| vec![label(picture), label(picture + 3)]).collect();
+    let batch = Batch { pixels: test_card(Size::new(SIZE.width, 4 * SIZE.height)).into_raw(), labels };
+    (model, batch)
+}
+
+#[test]
+fn the_whole_networks_gradient_matches_finite_differences_in_every_tensor() {
+    let (model, batch) = steady_start(Arch::YoloxNano);
+    let learner = Learner::new(&model, &Hardware::Cpu(Cpu::default())).unwrap();
+    let (predictions, raw) = learner.predict(&batch).unwrap();
+    // The assignment has no gradient, so it is held still.
+    let matches = learner.assign(&batch, &raw);
+    let gradients = gradients(&predictions, loss(&learner.cells, &raw, &matches, false).1).unwrap();
+    let length =
+        |tensor: &candle_core::Tensor| values(tensor).iter().map(|&v| f64::from(v).powi(2)).sum::<f64>().sqrt();
+    let mut checked = 0;
+    for (seed, (name, variable)) in (0..).zip(learner.network.variables()) {
+        let (gradient, start) = (gradients.get(variable).unwrap(), variable.detach().copy().unwrap());
+        // Along the gradient, where a wrong size shows, and a random way, where a missing part does.
+        let (random, steepness) = (noise(variable.dims(), seed), length(gradient));
+        let way = ((gradient / steepness.max(1e-12)).unwrap() + (&random / length(&random)).unwrap()).unwrap();
+        let predicted: f64 = values(&way.mul(gradient).unwrap()).iter().map(|&v| f64::from(v)).sum();
+        let step = (2e-3 / steepness).min(0.02);
+        let [above, below] = [step, -step].map(|step| {
+            variable.set(&(&start + (&way * step).unwrap()).unwrap()).unwrap();
+            loss(&learner.cells, &learner.predict(&batch).unwrap().1, &matches, false).0.total()
+        });
+        variable.set(&start).unwrap();
+        let measured = (above - below) / (2.0 * step);
+        assert!((measured - predicted).abs() < 0.03 * steepness + 5e-4, "{name}: {predicted} for {measured}");
+        checked += usize::from(steepness > 5e-3);
+    }
+    assert!(checked > 150, "only {checked} tensors had a gradient to speak of");
+}
+
+#[test]
+fn every_device_and_thread_count_gives_the_same_gradient() {
+    for arch in [Arch::YoloxNano, Arch::YoloxTiny] {
+        let (model, batch) = steady_start(arch);
+        let gradient = |hardware: &Hardware, threads: usize| {
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
+                let learner = Learner::new(&model, hardware).unwrap();
+                let (predictions, raw) = learner.predict(&batch).unwrap();
+                // Smooth slopes: rounding would flip some of the loss's own choices.
+                let gradients = gradients(&predictions, raw).unwrap();
+                learner.network.variables().flat_map(|(_, v)| values(gradients.get(v).unwrap())).collect::<Vec<_>>()
+            })
+        };
+        let wanted = gradient(&Hardware::Cpu(Cpu::default()), 1);
+        for hardware in fast_hardware() {
+            let error = relative_error(&gradient(&hardware, 3), &wanted);
+            assert!(
+                error <= if hardware.device().is_cpu() { 0.0 } else { 0.1 },
+                "{arch} on {hardware}: off by {error}"
+            );
+        }
+    }
+}
+
+#[test]
+fn labels_follow_their_objects_through_every_augmentation() {
+    let folder = tempfile::tempdir().unwrap();
+    let samples = discs(folder.path(), 6);
+    let samples: Vec<_> = samples.iter().collect();
+    for arch in [Arch::YoloxNano, Arch::YoloxTiny, Arch::YoloxS] {
+        let recipe = recipe(arch, 6, 10);
+        let (mut loader, mut whole) = (Loader::new(&recipe, &samples), 0);
+        for Batch { pixels, labels } in (0..recipe.steps()).map(|step| loader.batch(step).unwrap()) {
+            for (rgb, labels) in pixels.chunks(3 * SIZE.area()).zip(labels) {
+                let shows = |x: f32, y: f32, class_id: usize| {
+                    let pixel = &rgb[3 * (y as usize * SIZE.width + x as usize)..];
+                    i32::from(pixel[2 * class_id]) > i32::from(pixel[1]) + 45
+                };
+                let inner = PixelBox::new(1.0, 1.0, 95.0, 63.0);
+                for Label { bounds, class_id, .. } in
+                    labels.iter().filter(|l| l.bounds.intersection(inner) == l.bounds && l.bounds.width() > 10.0)
+                {
+                    let ((x, y), margin) = (bounds.centre(), 2.5);
+                    let rim = [
+                        (bounds.x0 + margin, y),
+                        (bounds.x1 - margin, y),
+                        (x, bounds.y0 + margin),
+                        (x, bounds.y1 - margin),
+                    ];
+                    assert!(rim.iter().all(|&(x, y)| shows(x, y, *class_id)), "{arch}: {bounds:?} is not filled");
+                    whole += 1;
+                }
+                for (x, y) in (8..88).flat_map(|x| (8..56).map(move |y| (x as f32 + 0.5, y as f32 + 0.5))) {
+                    let covers =
+                        |label: &Label| label.class_id == 0 && label.bounds.iou(PixelBox::around(x, y, 4.0, 4.0)) > 0.0;
+                    assert!(!shows(x, y, 0) || labels.iter().any(covers), "{arch}: red at {x}, {y} has no label");
+                }
+            }
+        }
+        assert!(whole > 50, "{arch}: only {whole} whole objects");
+    }
+}
+
+#[test]
+fn a_run_that_is_killed_and_resumed_equals_an_unbroken_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let (samples, start, recipe) = (discs(folder.path(), 10), from_scratch(), recipe(Arch::YoloxNano, 10, 3));
+    let samples: Vec<_> = samples.iter().collect();
+    for hardware in &fast_hardware() {
+        let [whole, broken] = ["whole", "broken"].map(|name| folder.path().join(name));
+        let training = |recipe, out| Training { recipe, samples: &samples, start: &start, hardware, out };
+        training(&recipe, &whole).run(|_| ControlFlow::Continue(())).unwrap().unwrap();
+        let mut seen = Vec::new();
+        let mut run = |last: usize, kill: bool| {
+            training(&recipe, &broken).run(|Progress { steps, .. }| {
+                seen.push(steps);
+                if steps == last && kill {
+                    std::panic::resume_unwind(Box::new(()));
+                }
+                if steps == last { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            })
+        };
+        assert!(run(4, false).unwrap().is_none());
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(7, true))).is_err());
+        let other = Recipe { seed: 8, ..recipe.clone() };
+        let refusal =
+            Training { recipe: &other, ..training(&recipe, &broken) }.run(|_| ControlFlow::Continue(())).unwrap_err();
+        assert!(format!("{refusal:#}").contains("other settings"));
+        run(usize::MAX, false).unwrap().unwrap();
+        assert_eq!((&seen[..7], seen.iter().filter(|&&step| step == 1).count()), (&[1, 2, 3, 4, 5, 6, 7][..], 1));
+        assert!(std::fs::read(&whole).unwrap() == std::fs::read(&broken).unwrap(), "{hardware}");
+        assert!(!broken.with_added_extension("resume").exists());
+    }
+}
+
+#[test]
+fn a_network_learns_from_scratch_to_find_what_it_has_not_seen() {
+    let folder = tempfile::tempdir().unwrap();
+    let (samples, start, recipe) = (discs(folder.path(), 44), from_scratch(), recipe(Arch::YoloxNano, 40, 30));
+    let (taught, out) = (samples[..40].iter().collect::<Vec<_>>(), folder.path().join("model"));
+    for hardware in fast_hardware() {
+        let training = Training { recipe: &recipe, samples: &taught, start: &start, hardware: &hardware, out: &out };
+        training.run(|_| ControlFlow::Continue(())).unwrap();
+        let mut detector =
+            Detector::on(hardware.clone(), &Model::load(&out).unwrap(), &DetectorOptions::default()).unwrap();
+        for Sample { picture, labels } in &samples[40..] {
+            let found = detector.detect(&files::read_picture(picture).unwrap()).unwrap();
+            let is_found =
+                |label: &Label| found.iter().any(|f| f.class_id == label.class_id && f.bounds.iou(label.bounds) > 0.5);
+            assert!(labels.iter().all(is_found), "{hardware}: {found:?} for {labels:?}");
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! From a picture to detections: letterbox, network, decode and suppression, and the model that says how.
+
+mod bundle;
+mod coco_names;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod decode;
+mod detector;
+mod draw;
+mod letterbox;
+mod model;
+mod suppress;
+mod test_card;
+
+pub use decode::{decode_box, sigmoid};
+pub use detector::{Detector, DetectorOptions, Engine};
+pub use draw::draw;
+pub use letterbox::{Letterbox, PADDING};
+pub use model::{Model, Provenance, Thresholds};
+pub use suppress::suppress;
+pub use test_card::{test_card, test_cards};

@@ -1,0 +1,114 @@
+//! A model: weights together with all that is needed to use them.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{bundle, coco_names, test_cards};
+use crate::domain::{Class, Role, Size};
+use crate::files;
+use crate::net::{Arch, Graph, Weights, checkpoint};
+
+const MAX_BUNDLE_MIB: u64 = 2048;
+
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub arch: Arch,
+    pub input_size: Size,
+    pub classes: Vec<Class>,
+    pub thresholds: Thresholds,
+    /// Absent for an official checkpoint.
+    pub provenance: Option<Provenance>,
+    pub weights: Weights,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Thresholds {
+    /// The least score of a detection whose class is kept.
+    pub potato_conf: f32,
+    /// Likewise, ejected.
+    pub impurity_conf: f32,
+    pub nms_iou: f32,
+}
+
+/// What a model was trained on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Provenance {
+    pub dataset: String,
+    pub pictures: usize,
+    pub epochs: usize,
+    /// The model that training started from.
+    pub init: Option<String>,
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Self { potato_conf: 0.3, impurity_conf: 0.3, nms_iou: 0.45 }
+    }
+}
+
+impl Thresholds {
+    pub fn confidence(self, role: Role) -> f32 {
+        match role {
+            Role::Keep => self.potato_conf,
+            Role::Eject => self.impurity_conf,
+        }
+    }
+}
+
+impl Model {
+    /// The embedded YOLOX-Nano, trained on simulated pictures alone.
+    pub fn starter() -> Result<Self> {
+        bundle::parse(include_bytes!("../../configs/starter-model.safetensors")).context("the starter model is damaged")
+    }
+
+    /// Reads a bundle or an official YOLOX checkpoint, whichever the content is.
+    pub fn load(path: &Path) -> Result<Self> {
+        let mut start = Vec::new();
+        let opened = File::open(path).and_then(|file| file.take(4).read_to_end(&mut start));
+        opened.with_context(|| format!("cannot read the model {}", path.display()))?;
+        let model = match start[..] {
+            [b'P', b'K', 3, 4] => Self::from_checkpoint(path),
+            _ => bundle::parse(&files::read_bytes(path, MAX_BUNDLE_MIB)?),
+        };
+        model.with_context(|| format!("cannot use the model {}", path.display()))
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        files::replace(path, |file| bundle::write(self, file))
+    }
+
+    /// A model of potatoes, clods and stones with random weights, for benchmarks and tests.
+    pub fn untrained(arch: Arch, input_size: Size) -> Result<Self> {
+        let classes = Class::harvest();
+        let weights = Weights::lively(&arch.graph(classes.len()), &test_cards(Size::new(320, 256), 1)?)?;
+        Ok(Self { arch, input_size, classes, thresholds: Thresholds::default(), provenance: None, weights })
+    }
+
+    pub fn graph(&self) -> Graph {
+        self.arch.graph(self.classes.len())
+    }
+
+    /// A checkpoint names no classes, so none of them is ejected.
+    fn from_checkpoint(path: &Path) -> Result<Self> {
+        let checkpoint::Checkpoint { arch, classes, weights } = checkpoint::read(path)?;
+        let names: Vec<String> = match classes {
+            80 => coco_names::NAMES.split(',').map(str::to_owned).collect(),
+            _ => (0..classes).map(|id| format!("class{id}")).collect(),
+        };
+        let classes = names.into_iter().map(|name| Class { name, role: Role::Keep }).collect();
+        Ok(Self {
+            arch,
+            input_size: arch.usual_size(),
+            classes,
+            thresholds: Thresholds::default(),
+            provenance: None,
+            weights,
+        })
+    }
+}
