@@ -4,9 +4,11 @@ mod bench;
 mod detect;
 mod eval;
 mod export;
+mod interrupt;
 mod model_args;
 mod output;
 mod replay;
+mod run;
 mod simulate;
 mod train;
 
@@ -27,6 +29,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Sort the simulated harvester in real time
+    Run(run::Args),
     /// Turn a recording into valve pulses, in virtual time
     Replay(replay::Replay),
     /// Find objects in pictures
@@ -50,6 +54,7 @@ pub fn main() -> Result<()> {
     let cli = Cli::parse();
     let output = Output { json: cli.json };
     match cli.command {
+        Command::Run(command) => command.run(output),
         Command::Replay(command) => command.run(output),
         Command::Detect(command) => command.run(output),
         Command::Train(command) => command.run(output),

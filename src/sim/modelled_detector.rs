@@ -69,7 +69,8 @@ fn body(
         (Kind::Potato, false) => Kind::Clod,
         (_, false) => Kind::Potato,
     };
-    Some(detection(bounds, class, 0.95 / (1.0 + (-2.0 * margin.abs()).exp())))
+    // Scores start well above one half, so that a method with one look loses no more than the misread share.
+    Some(detection(bounds, class, 0.65 + 0.3 * (margin.abs() / 2.0).tanh()))
 }
 
 fn phantom(dice: &mut Dice, chance: f32, [x, y]: [f32; 2], view: &View) -> Option<Detection> {

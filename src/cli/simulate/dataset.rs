@@ -7,6 +7,7 @@ use indicatif::ProgressBar;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::cli::interrupt::interrupts;
 use crate::dataset::voc_writer::VocWriter;
 use crate::domain::{Class, Size};
 use crate::sim::paint::{CutOuts, random_scene};
@@ -53,10 +54,12 @@ impl Args {
         );
         let cut_outs =
             self.cut_outs.map(|folder| CutOuts::load(&folder, &self.hold_out)).transpose()?.unwrap_or_default();
+        let interrupts = interrupts()?;
         let writer = VocWriter::create(&self.out, Class::harvest())?;
         let names: Vec<_> = (0..self.count).map(|index| format!("{index:06}")).collect();
         let progress = ProgressBar::new(self.count.into());
         let paint = |(index, name): (usize, &String)| {
+            ensure!(interrupts.is_empty(), "interrupted; nothing was written");
             let scene = random_scene(self.seed, index as u64, self.size, &cut_outs);
             progress.inc(1);
             writer.add(name, &scene.picture, scene.jpeg_quality, &scene.labels).map(|()| scene.labels.len())

@@ -1,22 +1,55 @@
 //! `simulate`: what the simulator does besides standing in for a harvester under `run`.
 
+mod compare;
 mod dataset;
 
-use anyhow::Result;
+use std::path::Path;
+
+use anyhow::{Context, Result};
 use clap::Subcommand;
 
 use super::output::Output;
+use crate::config::Config;
+use crate::control::Settings;
+use crate::sim::{Machine, SimulatorSettings};
+
+const DEMO: &str = include_str!("../../../configs/demo.toml");
 
 #[derive(Subcommand)]
 pub enum Simulate {
     /// Paint a labelled VOC data set of potatoes, clods and stones
     Dataset(dataset::Args),
+    /// Sort the same simulated crop with the controller and with the plain method, in virtual time
+    Compare(compare::Args),
 }
 
 impl Simulate {
     pub fn run(self, output: Output) -> Result<()> {
         match self {
             Self::Dataset(args) => output.print(&args.run()?),
+            Self::Compare(args) => output.print(&args.run()?),
         }
     }
+}
+
+/// A rig's settings, and the simulated harvester that stands in for it.
+pub struct Simulation {
+    pub rig: Settings,
+    pub simulator: SimulatorSettings,
+    pub machine: Machine,
+}
+
+impl Simulation {
+    /// Without a file, the demo.
+    pub fn load(path: Option<&Path>) -> Result<Self> {
+        let config = path.map_or_else(|| Config::parse(DEMO), Config::load)?;
+        let (rig, name) = (config.control(), path.unwrap_or(Path::new("the demo")).display());
+        let machine = Machine::new(&rig, &config.simulator).with_context(|| format!("cannot simulate {name}"))?;
+        Ok(Self { rig, simulator: config.simulator, machine })
+    }
+}
+
+/// A dash for a share of nothing.
+pub fn percent(pct: Option<f64>, decimals: usize) -> String {
+    pct.map_or("-".to_owned(), |pct| format!("{pct:.decimals$}%"))
 }

@@ -1,0 +1,78 @@
+//! Progress on standard error: one live line on a terminal, and a line every few seconds in a log.
+
+use std::fmt::Display;
+use std::io::{Write, stderr};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::cli::simulate::percent;
+use crate::control::State;
+use crate::runtime::Report;
+use crate::sim::Score;
+
+const LOG_EVERY_S: f64 = 5.0;
+
+pub struct StatusLine {
+    bar: ProgressBar,
+    log_due_s: f64,
+    /// None until the first report.
+    state: Option<State>,
+    advice_due_s: f64,
+}
+
+impl StatusLine {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{wide_msg}").expect("the template is valid");
+        Self { bar: ProgressBar::no_length().with_style(style), log_due_s: 1.0, state: None, advice_due_s: 0.0 }
+    }
+
+    /// A line that stays. A closed standard error is no reason to stop sorting.
+    pub fn say(&self, line: impl Display) {
+        self.bar.suspend(|| writeln!(stderr(), "{line}").ok());
+    }
+
+    pub fn show(&mut self, report: &Report, score: &Score) {
+        self.announce_changes(report);
+        let line = format!(
+            "{:.0} s  {:.2} m/s  {:.0} fps  p99 {:.0} ms  loss {}  removal {}  late {}  unseen {:.0} mm",
+            report.seconds,
+            report.belt_speed_mm_s / 1000.0,
+            report.per_second(report.totals.frames),
+            report.latency.p99_ms,
+            percent(score.potatoes.ejected_pct(), 2),
+            percent(score.impurities.ejected_pct(), 1),
+            report.late_pulses,
+            report.totals.unseen_mm,
+        );
+        if !self.bar.is_hidden() {
+            self.bar.set_message(line);
+        } else if report.seconds >= self.log_due_s {
+            self.log_due_s = report.seconds + LOG_EVERY_S;
+            self.say(line);
+        }
+    }
+
+    fn announce_changes(&mut self, report: &Report) {
+        let before = self.state.replace(report.state);
+        if before.is_none() && !report.real_time_priority {
+            self.say("Real-time priority is not allowed, so other work can delay control. Raise `ulimit -r` to 40.");
+        }
+        if before.is_none() && !report.memory_locked {
+            self.say("Locking memory is not allowed, so paging can delay control. Set `ulimit -l` to unlimited.");
+        }
+        // A fault ends the run, and is told then.
+        if before != Some(report.state) && matches!(report.state, State::Armed | State::Paused(_)) {
+            self.say(report.state);
+        }
+        if let Some(advice) = report.advice.filter(|_| report.seconds >= self.advice_due_s) {
+            self.advice_due_s = report.seconds + LOG_EVERY_S;
+            self.say(advice);
+        }
+    }
+}
+
+impl Drop for StatusLine {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
