@@ -1,8 +1,8 @@
 use heapless::Deque;
 
-const SPEED_WINDOW_US: u64 = 20_000;
+const SPEED_WINDOW_US: u64 = 25_000;
 const MARKS: usize = 6;
-const MARK_SPACING_US: u64 = SPEED_WINDOW_US / (MARKS as u64 - 2);
+const MARK_SPACING_US: u64 = SPEED_WINDOW_US / (MARKS as u64 - 1);
 
 #[derive(Clone, Copy, Debug)]
 struct Mark {
@@ -55,10 +55,10 @@ impl Odometer {
     /// Timed from one change of count to another, so that a coarse encoder reads as steadily as a fine one.
     pub fn ticks_per_s(&self) -> i64 {
         let Some(last) = self.last_change else { return 0 };
-        let old_enough = self.marks.iter().rev().find(|mark| last.time_us - mark.time_us >= SPEED_WINDOW_US);
-        let Some(first) = old_enough.or(self.marks.front()).filter(|mark| mark.time_us < last.time_us) else {
-            return 0;
-        };
+        let earlier = || self.marks.iter().filter(|mark| mark.time_us < last.time_us);
+        // Reaching back further only when the window is empty keeps a stop out of the speed that follows it.
+        let in_window = earlier().find(|mark| last.time_us - mark.time_us <= SPEED_WINDOW_US);
+        let Some(first) = in_window.or_else(|| earlier().next_back()) else { return 0 };
         let measured = (last.position - first.position) * 1_000_000 / (last.time_us - first.time_us) as i64;
         // A count that has stood still shows that less than a tick has passed in that time. Two allow for jitter.
         let bound = 2_000_000 / (self.now_us - last.time_us).max(1) as i64;
