@@ -22,7 +22,8 @@ pub struct Dispatcher {
     pub commands: VecDeque<Command>,
     lead_ms: f32,
     compressor: DutyBudget,
-    /// Mirrors the board's duty limit, so that shots go round a hot coil instead of being cut by it.
+    /// Mirrors the board's duty limit, so that shots go round a hot coil instead of being cut by it. It holds a
+    /// tenth back, as it is charged when a shot is ordered and the board's when it fires.
     coils: Vec<DutyBudget>,
 }
 
@@ -33,7 +34,7 @@ impl Dispatcher {
             commands: VecDeque::new(),
             lead_ms: aim::trigger_lead_ms(ejector),
             compressor: DutyBudget::new((ejector.compressor_nozzles * 1000.0) as u32, us(ejector.tank_ms)),
-            coils: vec![DutyBudget::new(board.duty_permille.into(), board.duty_burst_us); ejector.nozzles],
+            coils: vec![DutyBudget::new(board.duty_permille.into(), board.duty_burst_us / 10 * 9); ejector.nozzles],
         }
     }
 

@@ -1,0 +1,98 @@
+use hil_tests::script::Thing;
+use potato_sorter::control::{Outcome, Settings};
+
+use crate::{Trial, rig};
+
+/// One object that the detector names differently in each stretch of the rig.
+fn misread(stretches: &[(f32, usize)]) -> Vec<Thing> {
+    let ends = stretches.iter().skip(1).map(|stretch| stretch.0).chain([f32::MAX]);
+    let part = |(&(from_mm, class_id), to_mm)| Thing {
+        class_id,
+        found_mm: from_mm..to_mm,
+        ..Thing::stone(1100.0, 400.0, 60.0)
+    };
+    stretches.iter().zip(ends).map(part).collect()
+}
+
+fn outcomes(things: impl Into<Vec<Thing>>) -> Vec<Outcome> {
+    Trial::sorted(&Settings::default(), things).outcomes()
+}
+
+#[test]
+fn a_few_wrong_looks_do_not_sway_the_decision() {
+    assert_eq!(outcomes(misread(&[(-50.0, 0), (480.0, 2)])), [Outcome::Kept]);
+    assert_eq!(outcomes(misread(&[(-50.0, 2), (480.0, 0)])), [Outcome::Ejected]);
+}
+
+#[test]
+fn looks_at_a_stopped_belt_count_as_one() {
+    let mut trial = Trial::new(&Settings::default(), misread(&[(-50.0, 0), (280.0, 2), (320.0, 0)]));
+    trial.run(400, 1000.0).run(30_000, 0.0).finish(1000.0);
+    assert_eq!(trial.outcomes(), [Outcome::Kept]);
+}
+
+#[test]
+fn every_class_score_counts() {
+    // Potato is the best class, but clod and stone together are far likelier.
+    let thing = |scores: [f32; 3]| Thing {
+        score: scores[0],
+        class_scores: scores[..].into(),
+        ..Thing::potato(1100.0, 400.0, 60.0)
+    };
+    let eager = rig(|rig| rig.sorting.sensitivity = 100.0);
+    assert_eq!(Trial::sorted(&eager, [thing([0.5, 0.49, 0.49])]).outcomes(), [Outcome::Ejected]);
+    assert_eq!(Trial::sorted(&eager, [thing([0.5, 0.01, 0.01])]).outcomes(), [Outcome::Kept]);
+}
+
+#[test]
+fn only_what_rides_the_belt_to_its_end_gets_air() {
+    let stone = Thing::stone(1100.0, 400.0, 40.0);
+    let cases = [
+        ("a speck in one look", Thing { found_mm: 560.0..630.0, ..stone.clone() }),
+        ("a clod that falls through the web", Thing { found_mm: 0.0..350.0, ..stone.clone() }),
+        ("a faint stain", Thing { score: 0.2, ..stone.clone() }),
+        ("slower ground under the web", Thing { slip: -0.3, leave_mm: 1600.0, ..stone.clone() }),
+        ("faster ground under the web", Thing { slip: 0.3, ..stone.clone() }),
+    ];
+    for (what, thing) in cases {
+        assert_eq!(Trial::sorted(&Settings::default(), [thing]).pulses, [], "{what}");
+    }
+    assert_eq!(outcomes([stone]), [Outcome::Ejected]);
+}
+
+#[test]
+fn dirt_on_the_lens_gets_no_air_even_from_a_creeping_belt() {
+    let dirt = Thing { slip: -0.9999, ..Thing::stone(4e6, 400.0, 40.0) };
+    let mut trial = Trial::new(&Settings::default(), [dirt]);
+    assert_eq!(trial.script.detections().len(), 1);
+    assert_eq!(trial.run(4000, 0.0).run(8000, 10.0).run(3000, 1000.0).pulses, []);
+}
+
+#[test]
+fn touching_objects_keep_their_own_tracks_through_missed_looks() {
+    let stone = |found_mm| Thing { found_mm, ..Thing::stone(1100.0, 400.0, 40.0) };
+    let potato = |found_mm| Thing { found_mm, ..Thing::potato(1140.0, 400.0, 40.0) };
+    let things = [stone(-50.0..250.0), stone(400.0..700.0), potato(250.0..400.0), potato(500.0..700.0)];
+    assert_eq!(outcomes(things), [Outcome::Ejected, Outcome::Kept]);
+}
+
+#[test]
+fn two_boxes_on_one_object_give_one_decision() {
+    let weaker = Thing { score: 0.6, class_id: 1, ..Thing::stone(1103.0, 402.0, 60.0) };
+    assert_eq!(outcomes([Thing::stone(1100.0, 400.0, 60.0), weaker]), [Outcome::Ejected]);
+}
+
+#[test]
+fn a_higher_sensitivity_ejects_all_that_a_lower_one_does_and_more() {
+    let thing = |index: u8| {
+        let impure = f32::from(index) / 39.0;
+        let class_scores = [1.0 - impure, 0.0, impure][..].into();
+        Thing { class_scores, ..Thing::stone(1100.0 + 150.0 * f64::from(index), 400.0, 50.0) }
+    };
+    let things: Vec<_> = (0..40).map(thing).collect();
+    let ejected = [0.0, 25.0, 50.0, 75.0, 100.0]
+        .map(|sensitivity| Trial::sorted(&rig(|rig| rig.sorting.sensitivity = sensitivity), things.clone()).ejected());
+    for pair in ejected.windows(2) {
+        assert!(pair[0] != pair[1] && pair[0].iter().zip(&pair[1]).all(|(lower, higher)| lower <= higher), "{pair:?}");
+    }
+}
