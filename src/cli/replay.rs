@@ -2,16 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use clap::Args;
+use anyhow::{Context, Result, ensure};
+use indicatif::ProgressBar;
 
 use super::Output;
+use super::model_args::ModelArgs;
 use crate::config::Config;
-use crate::domain::Class;
+use crate::domain::{Class, Role, Size};
+use crate::files;
 use crate::journal::{Recording, write_pulses};
 use crate::runtime::replay::replay;
+use crate::vision::Detector;
 
-#[derive(Args)]
+#[derive(clap::Args)]
 pub struct Replay {
     /// A folder with encoder.csv, frames.csv, and pictures or detections.csv
     recording: PathBuf,
@@ -21,14 +24,41 @@ pub struct Replay {
     /// Where to write the pulses
     #[arg(long, value_name = "OUT.csv")]
     pulses: PathBuf,
+    #[command(flatten)]
+    model: ModelArgs,
 }
 
 impl Replay {
     pub fn run(self, output: Output) -> Result<()> {
         let settings = Config::load(&self.config)?.control();
         let recording = Recording::open(&self.recording, settings.camera.size)?;
-        let detect = |path: &Path| bail!("{} needs a detector, and this build has none", path.display());
-        let (report, pulses) = replay(recording, &settings, &Class::harvest(), detect)?;
+        ensure!(
+            !recording.owns(&self.pulses),
+            "{} is part of the recording; write the pulses elsewhere",
+            self.pulses.display()
+        );
+        let (report, pulses) = if recording.has_detections() {
+            if self.model.model.is_some() {
+                self.model.load()?;
+                eprintln!("The model is not used: detections.csv stands in for it.");
+            }
+            replay(recording, &settings, &Class::harvest(), |_| unreachable!("no frame has a picture"))?
+        } else {
+            let model = self.model.load()?;
+            if model.classes.iter().all(|class| class.role == Role::Keep) {
+                eprintln!("The model ejects none of its classes, so there will be no pulses.");
+            }
+            let mut detector = Detector::new(&model, &self.model.options())?;
+            let progress = ProgressBar::new_spinner();
+            let detect = |path: &Path| {
+                progress.set_message(path.display().to_string());
+                let (picture, rig_size) = (files::read_picture(path)?, settings.camera.size);
+                let size = Size::of(&picture);
+                ensure!(size == rig_size, "{} is {size}, but `camera.size` is {rig_size}", path.display());
+                detector.detect(&picture).with_context(|| format!("cannot detect in {}", path.display()))
+            };
+            replay(recording, &settings, &model.classes, detect).inspect(|_| progress.finish_and_clear())?
+        };
         write_pulses(&self.pulses, &pulses)?;
         output.print(&report)
     }

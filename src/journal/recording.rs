@@ -8,6 +8,9 @@ use super::table::Table;
 use crate::control::MAX_OBJECTS_PER_LOOK;
 use crate::domain::{Class, ClassScores, Detection, PixelBox, Size};
 
+const ENCODER: &str = "encoder.csv";
+const FRAMES: &str = "frames.csv";
+const DETECTIONS: &str = "detections.csv";
 /// Times stay exact in an `f64` up to here, which is 285 years.
 const LATEST_US: u64 = 1 << 53;
 
@@ -51,11 +54,11 @@ impl Recording {
             "{} is not a folder; a recording is one with encoder.csv and frames.csv",
             folder.display()
         );
-        let detections = folder.join("detections.csv");
+        let detections = folder.join(DETECTIONS);
         Ok(Self {
             folder: folder.to_owned(),
-            encoder: Table::open(&folder.join("encoder.csv"), &["time_us", "ticks"], 0)?,
-            frames: Table::open(&folder.join("frames.csv"), &["frame", "exposure_us", "ready_us", "image"], 1)?,
+            encoder: Table::open(&folder.join(ENCODER), &["time_us", "ticks"], 0)?,
+            frames: Table::open(&folder.join(FRAMES), &["frame", "exposure_us", "ready_us", "image"], 1)?,
             detections: detections.exists().then(|| Detections::open(&detections, picture)).transpose()?,
             last_reading_us: None,
             last_frame: None,
@@ -64,6 +67,14 @@ impl Recording {
 
     pub fn has_detections(&self) -> bool {
         self.detections.is_some()
+    }
+
+    /// Whether `path` is one of the recording's own tables.
+    pub fn owns(&self, path: &Path) -> bool {
+        let real = |path: &Path| path.canonicalize().ok();
+        real(path).is_some_and(|path| {
+            [ENCODER, FRAMES, DETECTIONS].iter().any(|name| real(&self.folder.join(name)).as_ref() == Some(&path))
+        })
     }
 
     pub fn next_reading(&mut self) -> Result<Option<EncoderReading>> {
@@ -77,7 +88,7 @@ impl Recording {
             Ok(EncoderReading { time_us, counter: row.whole(1, u32::MAX.into())? as u32 })
         })?;
         self.last_reading_us = reading.map(|reading| reading.time_us).or(self.last_reading_us);
-        ensure!(self.last_reading_us.is_some(), "{} has no readings", self.folder.join("encoder.csv").display());
+        ensure!(self.last_reading_us.is_some(), "{} has no readings", self.folder.join(ENCODER).display());
         Ok(reading)
     }
 
