@@ -14,7 +14,8 @@ fn about_to_fire() -> Trial {
 
 #[test]
 fn a_fault_stops_ejection_until_a_person_arms() {
-    let faults: [(Fault, fn(&mut Controller)); 3] = [
+    type Cause = fn(&mut Controller);
+    let faults: [(Fault, Cause); 3] = [
         (Fault::LinkLost, |controller| controller.handle_fault(Fault::LinkLost)),
         (Fault::EmergencyStop, |controller| {
             controller.handle_board(EngineState::Armed, Inputs { emergency_stop: true, ..Inputs::default() });
