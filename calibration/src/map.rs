@@ -6,9 +6,13 @@ use crate::{BeltPoint, Pixel};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
+    #[serde(alias = "Down", alias = "DOWN")]
     Down,
+    #[serde(alias = "Up", alias = "UP")]
     Up,
+    #[serde(alias = "Left", alias = "LEFT")]
     Left,
+    #[serde(alias = "Right", alias = "RIGHT")]
     Right,
 }
 

@@ -48,7 +48,9 @@ fn unknown_name(message: &str) -> Option<String> {
     match (message.split(" `").next()?, section_with(unknown)) {
         ("unknown field", Some(section)) => Some(format!("`{unknown}` belongs under `[{section}]`")),
         ("unknown field", None) => Some(format!("unknown key `{unknown}`; the nearest known one is `{nearest}`")),
-        ("unknown variant", _) => Some(format!("{}; the nearest is `{nearest}`", message.replace("variant", "choice"))),
+        ("unknown variant", _) => {
+            Some(format!("unknown choice `{unknown}`; the nearest is `{}`", nearest.to_lowercase()))
+        }
         _ => None,
     }
 }

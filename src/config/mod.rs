@@ -57,8 +57,10 @@ impl Config {
         // The version goes first: the keys of another version would only give misleading errors.
         match table.get("version") {
             Some(toml::Value::Integer(FORMAT_VERSION)) => {}
-            Some(other) => bail!("its `version` is {other}, and this program reads version {FORMAT_VERSION}"),
-            None => bail!("it must start with `version = {FORMAT_VERSION}`"),
+            Some(toml::Value::Integer(other)) => {
+                bail!("its `version` is {other}, and this program reads version {FORMAT_VERSION}")
+            }
+            _ => bail!("it must start with `version = {FORMAT_VERSION}`"),
         }
         let config: Self = toml::from_str(text).map_err(|error| explain::toml_error(text, &error))?;
         let missing: Vec<_> = REQUIRED

@@ -18,7 +18,7 @@ fn each_mistake_is_named_with_its_cure() {
         ("pitch_mm =", "pich_mm =", "unknown key `pich_mm`; the nearest known one is `pitch_mm`"),
         ("[ejector]", "[ejektor]", "the nearest known one is `ejector`"),
         ("[belt]", "[belt]\nfps = 30", "`fps` belongs under `[camera]`"),
-        ("\"down\"", "\"Down\"", "the nearest is `down`"),
+        ("\"down\"", "\"dwon\"", "the nearest is `down`"),
         ("version = 1", "version = 2\ncolour = true", "its `version` is 2, and this program reads version 1"),
         ("version = 1", "", "must start with `version = 1`"),
         ("end_mm =", "# end_mm =", "it lacks `belt.end_mm`"),

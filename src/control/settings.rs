@@ -216,8 +216,10 @@ impl CropSettings {
 #[serde(rename_all = "lowercase")]
 pub enum Method {
     /// One decision from all looks, and a shaped shot.
+    #[serde(alias = "Tracked", alias = "TRACKED")]
     Tracked,
     /// One look, and air over the whole box: the yardstick.
+    #[serde(alias = "Plain", alias = "PLAIN")]
     Plain,
 }
 

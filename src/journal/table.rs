@@ -63,7 +63,7 @@ impl Table {
         if !self.advance()? {
             return Ok(None);
         }
-        let filled = self.row.len() - self.row.iter().rev().take_while(|cell| cell.trim_ascii().is_empty()).count();
+        let filled = self.filled();
         if filled > self.header.len() {
             let columns = self.header.len();
             bail!(
@@ -78,14 +78,20 @@ impl Table {
         }
     }
 
+    /// The cells of the present row, up to its last that is not blank.
+    fn filled(&self) -> usize {
+        self.row.len() - self.row.iter().rev().take_while(|cell| cell.trim_ascii().is_empty()).count()
+    }
+
     fn advance(&mut self) -> Result<bool> {
         while self
             .reader
             .read_byte_record(&mut self.row)
             .with_context(|| format!("cannot read {}", self.path.display()))?
         {
-            let blank = self.row.iter().all(|cell| cell.trim_ascii().is_empty());
-            if !blank && !self.row[0].starts_with(b"#") && self.row != self.header {
+            // A spreadsheet's `#DIV/0!` beside other cells is no comment.
+            let is_comment = |first: &[u8]| first.starts_with(b"# ") || (first.starts_with(b"#") && self.filled() == 1);
+            if self.filled() > 0 && !is_comment(&self.row[0]) && self.row != self.header {
                 return Ok(true);
             }
         }
@@ -107,7 +113,7 @@ impl Table {
 
     pub fn bad_cell(&self, column: usize, expected: impl Display) -> Error {
         let text: String = self.text(column).unwrap_or_default().chars().take(40).collect();
-        self.error(format_args!("`{}` is \"{text}\", but must be {expected}", self.names[column]))
+        self.error(format_args!("`{}` is {text:?}, but must be {expected}", self.names[column]))
     }
 
     /// Takes a decimal point or a decimal comma.
@@ -119,16 +125,16 @@ impl Table {
 
     pub fn whole(&self, column: usize, most: u64) -> Result<u64> {
         let text = self.text(column)?;
-        let whole = text.parse().ok().or_else(|| whole_written_as_float(text)).filter(|&whole| whole <= most);
+        let whole = text.parse().ok().or_else(|| whole_as_formatted(text)).filter(|&whole| whole <= most);
         whole.ok_or_else(|| {
             self.bad_cell(column, format_args!("a whole number from 0 to {most}, in full and ungrouped"))
         })
     }
 }
 
-/// Takes `12.0` and `1.2000e+03`; but not `12.000`, which may be twelve thousand, nor `4.29E+09`, which has lost digits.
-fn whole_written_as_float(text: &str) -> Option<u64> {
-    let text = text.replace(',', ".");
+/// Takes `12.0`, `1.2000e+03` and `12 000`. `12.000` may be twelve or twelve thousand, and `4.29E+09` has lost digits.
+fn whole_as_formatted(text: &str) -> Option<u64> {
+    let text = text.replace(char::is_whitespace, "").replace(',', ".");
     let number = text.parse::<f64>().ok().filter(|number| *number >= 0.0 && number.fract() == 0.0)?;
     let digits = text.split(['e', 'E']).next()?.bytes().filter(u8::is_ascii_digit).count();
     let grouped = text.split_once('.').is_some_and(|(first, rest)| first.len() <= 3 && rest.len() == 3);

@@ -83,6 +83,7 @@ fn a_bad_row_is_named_with_its_file_line_and_cause() {
         (0, "500,4.29E+09", "encoder.csv, line 2: `ticks` is \"4.29E+09\", but must be a whole number"),
         (0, "1.000,5", "encoder.csv, line 2: `time_us` is \"1.000\""),
         (0, "9000,5", "encoder.csv, line 3: `time_us` is \"1000\", but must be no earlier than the row above"),
+        (0, "#REF!,5", "encoder.csv, line 2: `time_us` is \"#REF!\""),
         (1, "0,900,800,", "frames.csv, line 2: `ready_us` is \"800\""),
         (2, "0,10,10,50,50,stoen,0.9", "detections.csv, line 2: `class` is \"stoen\""),
         (2, "0,10,10,50,50,stone,90", "`score` is \"90\", but must be from 0 to 1"),
