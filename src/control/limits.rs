@@ -81,6 +81,7 @@ impl Settings {
             fall_speed_mm_s: 0.0..=10_000.0,
             force_n: 0.01..=10_000.0,
             eject_speed_mm_s: 10.0..=20_000.0,
+            air_margin: 1.2..=3.0,
             max_mass_g: 1.0..=100_000.0,
             open_delay_ms: 0.0..=200.0,
             close_delay_ms: 0.0..=200.0,

@@ -118,6 +118,8 @@ pub struct EjectorSettings {
     pub force_n: f32,
     /// The sideways speed that sends an object past the divider.
     pub eject_speed_mm_s: f32,
+    /// How many times the air that should just eject it an object gets, where no potato is near.
+    pub air_margin: f32,
     pub max_mass_g: f32,
     pub open_delay_ms: f32,
     pub close_delay_ms: f32,
@@ -149,6 +151,7 @@ impl Default for EjectorSettings {
             fall_speed_mm_s: 590.0,
             force_n: 6.0,
             eject_speed_mm_s: 800.0,
+            air_margin: 2.1,
             max_mass_g: 2500.0,
             open_delay_ms: 6.0,
             close_delay_ms: 4.0,

@@ -13,7 +13,7 @@ fn plain() -> Settings {
 fn air_follows_the_mass_with_a_margin() {
     for diameter_mm in [35.0, 50.0, 70.0, 90.0] {
         let push = Trial::sorted(&Settings::default(), [Thing::stone(1100.0, 405.0, diameter_mm)]).push(0);
-        assert!((1.5..2.5).contains(&push), "{diameter_mm} mm: {push}");
+        assert!((1.9..2.8).contains(&push), "{diameter_mm} mm: {push}");
     }
 }
 

@@ -137,3 +137,7 @@ pub fn ejects(push: f32) -> f32 {
     let cube = push * push * push;
     1.0 - 1.0 / (1.0 + cube * cube)
 }
+
+pub fn ejects_slope(push: f32) -> f32 {
+    6.0 * push.powi(5) / (1.0 + push.powi(6)).powi(2)
+}

@@ -77,7 +77,7 @@ impl Aimer<'_> {
 
         let body = |passage: &Passage| Body::new(passage, &lanes, &ordered, self.settings);
         let neighbours = neighbours.iter().map(|(passage, stake)| (body(passage), *stake));
-        let mut air = Search::new(&lanes, &passage, body(&passage), neighbours).best_air()?;
+        let mut air = Search::new(&lanes, &passage, body(&passage), neighbours, ejector.air_margin).best_air()?;
         air.iter_mut().for_each(|blast| self.bridge(blast, &ordered));
         Ok(air)
     }

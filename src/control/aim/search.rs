@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::body::{Body, Passage, PerGuess, ejects, expected};
+use super::body::{Body, Passage, PerGuess, ejects, ejects_slope, expected};
 use super::{Air, Blast, Window};
 use crate::control::Hold;
 
@@ -10,12 +10,8 @@ use crate::control::Hold;
 const POTATO_COST: f32 = 12.0;
 /// Even a push too weak to eject a potato costs this share of that, for each unit of push.
 const NUDGE_COST: f32 = 0.003;
-/// The cost of as much air as just ejects the target. It settles shots at a little under twice that air.
-const AIR_COST: f32 = 0.09;
 /// Added to the target's need when pricing air, so that small objects can afford a margin for timing.
 const SMALL_CHANGE_MS: f32 = 4.0;
-/// The search starts from this many times the needed air.
-const FIRST_MARGIN: f32 = 1.8;
 /// Hold fire if the shot is less likely than this to work, or more likely than that to take a potato.
 const LEAST_CHANCE: f32 = 0.15;
 const GREATEST_RISK: f32 = 0.05;
@@ -65,6 +61,7 @@ pub struct Search<'a> {
     chance: f32,
     neighbours: Vec<Neighbour>,
     windows: SmallVec<[Window; 8]>,
+    margin: f32,
     cost_per_ms: f32,
 }
 
@@ -74,6 +71,7 @@ impl<'a> Search<'a> {
         passage: &'a Passage,
         target: Body,
         neighbours: impl Iterator<Item = (Body, f32)>,
+        margin: f32,
     ) -> Self {
         let neighbour = |(body, stake): (Body, f32)| {
             let (harm, risk_before) = (harm(&body.push, stake), expected(&body.push, ejects));
@@ -86,7 +84,9 @@ impl<'a> Search<'a> {
             target,
             neighbours: neighbours.map(neighbour).collect(),
             windows: SmallVec::from_elem(CLOSED, lanes.len()),
-            cost_per_ms: AIR_COST / (passage.needs_ms + SMALL_CHANGE_MS),
+            margin,
+            // Air is priced so that, with nothing else at stake, more of it stops paying at the margin.
+            cost_per_ms: ejects_slope(margin) / (passage.needs_ms + SMALL_CHANGE_MS),
         }
     }
 
@@ -119,7 +119,7 @@ impl<'a> Search<'a> {
         let chord = |lane: &Lane| (1.0 - ((lane.across_mm - across_mm) / half_width_mm).powi(2)).max(0.0).sqrt();
         let total: f32 = self.lanes.iter().map(|lane| chord(lane).powi(3)).sum();
         for (index, lane) in self.lanes.iter().enumerate().filter(|(_, lane)| chord(lane) > 0.0) {
-            let share_ms = FIRST_MARGIN * needs_ms * chord(lane).powi(3) / total;
+            let share_ms = self.margin * needs_ms * chord(lane).powi(3) / total;
             let half_ms = (share_ms / 2.0).min(half_length_ms * chord(lane));
             self.set(index, lane.fit(Window { start_ms: -half_ms, end_ms: half_ms }));
         }
