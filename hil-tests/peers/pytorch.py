@@ -28,7 +28,7 @@ TRAINING = {
 def network(arch: str, device: str) -> torch.nn.Module:
     config = YoloxConfig.get_named_config(arch)
     config.num_classes = CLASSES
-    model: torch.nn.Module = config.get_model().to(device, memory_format=torch.channels_last)
+    model: torch.nn.Module = config.get_model().to(device)
     return model
 
 
@@ -68,7 +68,7 @@ def time_inference(arch: str, size: str) -> tuple[float, float]:
 
 def time_training(arch: str, size: str, batch: int, device: str) -> float:
     width, height = sorter.sides(size)
-    model = network(arch, device).train()
+    model = network(arch, device).train().to(memory_format=torch.channels_last)
     optimiser, average = torch.optim.AdamW(model.parameters(), 1e-4, fused=True), ModelEMA(model)
     pictures = torch.randint(0, 256, (batch, height, width, 3), dtype=torch.uint8)
     draws = torch.rand(batch, OBJECTS_PER_PICTURE, 4)
