@@ -51,6 +51,7 @@ pub struct Air {
     pub score: Score,
     machine: Machine,
     coils: Coils,
+    switched_s: f64,
     /// For each nozzle, when it has blown lately. A blast that goes on has no end yet.
     blasts_s: Vec<VecDeque<Range<f64>>>,
     flights: Vec<Flight>,
@@ -59,7 +60,14 @@ pub struct Air {
 impl Air {
     pub fn new(machine: &Machine) -> Self {
         let blasts_s = vec![VecDeque::new(); machine.nozzles.len()];
-        Self { score: Score::default(), machine: machine.clone(), coils: Coils(0), blasts_s, flights: Vec::new() }
+        Self {
+            score: Score::default(),
+            machine: machine.clone(),
+            coils: Coils(0),
+            switched_s: 0.0,
+            blasts_s,
+            flights: Vec::new(),
+        }
     }
 
     /// An object's centre passed the belt's end at `left_s`.
@@ -86,11 +94,12 @@ impl Air {
                 blast.end = now_s + f64::from(nozzle.close_delay_s);
             }
         }
-        self.coils = coils;
+        self.score.air_ms += f64::from(self.coils.0.count_ones()) * (now_s - self.switched_s) * 1e3;
+        (self.coils, self.switched_s) = (coils, now_s);
     }
 
-    pub fn advance(&mut self, now_s: f64, step_s: f32) {
-        self.score.air_ms += f64::from(self.coils.0.count_ones()) * f64::from(step_s) * 1e3;
+    /// Scores the objects that have passed the jets.
+    pub fn advance(&mut self, now_s: f64) {
         let has_passed =
             |flight: &mut Flight| now_s > flight.crossing_s + f64::from(flight.shape.long_radius / flight.speed_mm_s);
         for flight in self.flights.extract_if(.., has_passed).collect::<Vec<_>>() {
@@ -132,9 +141,9 @@ mod tests {
         air.launch(Kind::Stone, Ellipse::circle(40.0), 0.0, across_mm, [0.0, 1000.0]);
         for ms in 0..200 {
             air.switch(f64::from(ms) / 1e3, Coils(u64::from((on_ms..off_ms).contains(&ms)) << 4));
-            air.advance(f64::from(ms) / 1e3, 1e-3);
+            air.advance(f64::from(ms) / 1e3);
         }
-        assert_eq!(air.score.impurities.count, 1);
+        assert_eq!((air.score.impurities.count, air.score.air_ms.round() as u32), (1, off_ms - on_ms));
         air.score.impurities.ejected == 1
     }
 

@@ -38,7 +38,9 @@ impl Belt {
         }
     }
 
+    /// Moves at the speed that it had, and takes its speed for the next step.
     pub fn advance(&mut self, now_s: f64, step_s: f32) {
+        self.position_mm += f64::from(self.speed_mm_s) * f64::from(step_s);
         let wave = |index: usize| ((now_s / WANDER_PERIODS_S[index]).fract() as f32 * TAU + self.phases[index]).sin();
         let wander = self.settings.speed_wander_pct / 100.0 * (0.4 * wave(0) + 0.6 * wave(1));
         let cruise_mm_s = self.settings.belt_speed_mm_s * (1.0 + wander);
@@ -50,7 +52,7 @@ impl Belt {
         } else {
             cruise_mm_s * ((-stopped_for_s).max(stopped_for_s - still_s) / RAMP_S).clamp(0.0, 1.0)
         };
-        self.position_mm += f64::from(self.speed_mm_s * step_s);
+
         if stopped_for_s > still_s + RAMP_S {
             self.next_stop = plan_stop(&self.settings, &mut self.dice, now_s);
         }

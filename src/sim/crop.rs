@@ -66,7 +66,7 @@ impl Crop {
             item.place_mm = [0, 1].map(|axis| item.place_mm[axis] + velocity[axis] * step_s);
         }
         self.items.extract_if(.., |item| item.place_mm[1] >= self.end_mm).for_each(tip);
-        self.feed(belt.position_mm);
+        self.feed(belt.position_mm + f64::from(belt.speed_mm_s * step_s));
         if now_s - self.jostled_s >= f64::from(JOSTLE_EVERY_S) {
             self.jostle(belt.speed_mm_s);
             self.move_hand(now_s);

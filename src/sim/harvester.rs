@@ -11,6 +11,7 @@ use super::crop::Crop;
 use super::dice::Dice;
 use super::{Machine, SimulatorSettings};
 
+/// Belt and crop move in these fixed steps, so that one seed gives one crop whatever the valves do between them.
 const STEP_US: u64 = 500;
 /// The encoder starts this far before its wrap, so that every run crosses it.
 const TICKS_BEFORE_WRAP: u32 = 10_000;
@@ -61,10 +62,6 @@ impl Harvester {
         }
     }
 
-    pub fn now_us(&self) -> u64 {
-        self.now_us
-    }
-
     pub fn score(&self) -> Score {
         self.air.score
     }
@@ -80,8 +77,14 @@ impl Harvester {
 
     pub fn advance_to(&mut self, until_us: u64) {
         while self.now_us < until_us {
-            let next_us = (self.now_us + STEP_US).min(self.board.next_deadline_us()).min(self.next_exposure_us);
-            self.step_to(next_us.clamp(self.now_us + 1, until_us));
+            let next_step_us = (self.now_us + 1).next_multiple_of(STEP_US);
+            self.now_us = next_step_us.min(self.board.next_deadline_us()).clamp(self.now_us + 1, until_us);
+            if self.now_us == next_step_us {
+                self.step();
+            }
+            let counter = if self.machine.encoder_reversed { self.ticks().wrapping_neg() } else { self.ticks() };
+            self.board.handle_sample(self.now_us, counter, self.inputs);
+            self.serve_board();
         }
     }
 
@@ -107,13 +110,13 @@ impl Harvester {
     }
 
     fn ticks(&self) -> u32 {
-        ((self.belt.position_mm * self.machine.ticks_per_mm).floor() as i64 as u32).wrapping_sub(TICKS_BEFORE_WRAP)
+        let since_step_s = (self.now_us % STEP_US) as f64 / 1e6;
+        let position_mm = self.belt.position_mm + f64::from(self.belt.speed_mm_s) * since_step_s;
+        ((position_mm * self.machine.ticks_per_mm).floor() as i64 as u32).wrapping_sub(TICKS_BEFORE_WRAP)
     }
 
-    fn step_to(&mut self, now_us: u64) {
-        let (now_s, step_s) = (now_us as f64 / 1e6, (now_us - self.now_us) as f32 / 1e6);
-        self.now_us = now_us;
-        self.belt.advance(now_s, step_s);
+    fn step(&mut self) {
+        let (now_s, step_s) = (self.now_us as f64 / 1e6, STEP_US as f32 / 1e6);
         self.crop.advance(now_s, step_s, &self.belt, |item| {
             if let Some((kind, shape)) = item.body() {
                 let velocity_mm_s = item.velocity_mm_s(self.belt.speed_mm_s);
@@ -121,14 +124,12 @@ impl Harvester {
                 self.air.launch(kind, shape, now_s - f64::from(ago_s), item.place_mm[0], velocity_mm_s);
             }
         });
-        self.air.advance(now_s, step_s);
-        let counter = if self.machine.encoder_reversed { self.ticks().wrapping_neg() } else { self.ticks() };
-        self.board.handle_sample(now_us, counter, self.inputs);
-        self.serve_board();
-        if now_us >= self.next_exposure_us {
+        self.belt.advance(now_s, step_s);
+        self.air.advance(now_s);
+        if self.now_us >= self.next_exposure_us {
             self.next_exposure_us += self.machine.frame_interval_us;
             if !self.dice.chance(self.dropped_frames) {
-                self.snapshots.push_back(Snapshot::new(now_us, self.belt.position_mm, self.crop.visible()));
+                self.snapshots.push_back(Snapshot::new(self.now_us, self.belt.position_mm, self.crop.visible()));
             }
         }
     }

@@ -5,8 +5,8 @@ use super::view::View;
 use crate::control::{Problems, Settings};
 use crate::domain::Class;
 
-/// A frame is ready after this share of the time that the rig allows its camera.
-const CAMERA_DELAY_SHARE: f32 = 0.75;
+/// From exposure to a ready frame, unless the rig allows its camera less.
+const CAMERA_DELAY_MS: f32 = 30.0;
 const MOST_MEGAPIXELS: f32 = 4.2;
 
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +56,7 @@ impl Machine {
         Ok(Self {
             view: View::new(camera),
             frame_interval_us: (1e6 / camera.fps) as u64,
-            frame_delay_us: (1e3 * CAMERA_DELAY_SHARE * timing.camera_ms) as u64,
+            frame_delay_us: (1e3 * CAMERA_DELAY_MS.min(0.9 * timing.camera_ms)) as u64,
             belt_width_mm: belt.width_mm,
             belt_end_mm: belt.end_mm,
             ticks_per_mm: belt.ticks_per_mm.0,

@@ -96,9 +96,9 @@ impl Args {
             let simulation = Simulation { machine: Machine::new(&rig, simulator)?, rig, simulator: simulator.clone() };
             self.trial(&simulation, model.as_ref()).inspect(|_| progress.inc(1)).map(Figures::of)
         };
-        let row = |(scenario, simulator): &(_, _)| {
+        let row = |(scenario, simulator): &(&'static str, _)| {
             Ok(Row {
-                scenario: *scenario,
+                scenario,
                 controller: figures(simulator, Method::Tracked)?,
                 plain: figures(simulator, Method::Plain)?,
             })
