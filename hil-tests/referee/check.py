@@ -28,8 +28,8 @@ class Plan:
 
 
 PLANS = {
-    # In a single minute one potato is 0.06% and one large stone 2%, so these limits are wider.
-    "quick": Plan(range(11, 12), 60, most_loss_pct=0.15, least_removal_pct=97.5),
+    # In a single minute one large potato is 0.2% and one large stone 2%, so these limits are wider.
+    "quick": Plan(range(11, 12), 60, most_loss_pct=0.3, least_removal_pct=97.5),
     "full": Plan(range(11, 16), 240, most_loss_pct=0.03, least_removal_pct=98.5),
     "pictures": Plan(range(11, 13), 120, most_loss_pct=0.3, least_removal_pct=80.0),
 }
