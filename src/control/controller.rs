@@ -12,6 +12,8 @@ use super::sorter::Sorter;
 use super::{Advice, Budget, Condition, Decision, Fault, Look, Problems, Settings, Stage, StageFigures, State, Totals};
 use crate::domain::{Class, Detection};
 
+/// Run the detector down to this score. Weak boxes protect potatoes, and weak class scores show doubt.
+pub const DETECTION_FLOOR: f32 = 0.05;
 /// More detections than this in one frame are a fault.
 pub const MAX_OBJECTS_PER_LOOK: usize = 2000;
 
@@ -71,7 +73,7 @@ impl Controller {
         (!all_gone && self.pacer.take(look)).then_some(look)
     }
 
-    /// Give all detections above a low floor: weak ones still protect potatoes.
+    /// Give all detections above [`DETECTION_FLOOR`].
     pub fn handle_detections(&mut self, now_us: u64, look: Look, detections: &[Detection]) {
         let finite = |found: &Detection| {
             found
@@ -163,6 +165,11 @@ impl Controller {
 
     pub fn advice(&self) -> Option<Advice> {
         self.meter.advice(self.speed_mm_s())
+    }
+
+    /// The most evidence, in log-odds, that is asked beyond the sensitivity's because the detector is often in doubt.
+    pub fn caution(&self) -> f32 {
+        self.sorter.caution.greatest()
     }
 
     pub fn speed_mm_s(&self) -> f32 {

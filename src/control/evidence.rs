@@ -10,14 +10,10 @@ const LONE_SCORE_RANGE: (f32, f32) = (0.52, 0.95);
 /// Every object starts with this much evidence for keeping it, which tells when looks are few.
 const BENEFIT_OF_DOUBT: f32 = 0.5;
 
-/// The evidence that an object needs to be ejected, at sensitivities 0, 50 and 100.
-const THRESHOLDS: [f32; 3] = [3.0, 0.0, -1.5];
+const SUSPECTS: usize = 4;
 
-pub fn threshold(sensitivity: f32) -> f32 {
-    let [cautious, usual, eager] = THRESHOLDS;
-    let (end, distance) = if sensitivity < 50.0 { (cautious, 50.0 - sensitivity) } else { (eager, sensitivity - 50.0) };
-    usual + (end - usual) * distance / 50.0
-}
+/// One value for each ejected class, in the model's order. Those past the fourth share its place.
+pub type PerSuspect = [f32; SUSPECTS];
 
 /// The scores given to the classes of one role, and those scores times the classes' densities.
 #[derive(Clone, Copy, Debug, Default)]
@@ -42,14 +38,25 @@ pub struct Opinion {
     pub confidence: f32,
     /// Indexed by role.
     votes: [Vote; 2],
+    suspects: PerSuspect,
 }
 
-/// The role and density of each of a model's classes.
-pub struct ClassTable(Vec<(Role, f32)>);
+#[derive(Clone, Copy)]
+struct KnownClass {
+    role: Role,
+    density_g_ml: f32,
+    suspect: usize,
+}
+
+pub struct ClassTable(Vec<KnownClass>);
 
 impl ClassTable {
     pub fn new(classes: &[Class], crop: &CropSettings) -> Self {
-        Self(classes.iter().map(|class| (class.role, crop.density_of(class))).collect())
+        let known = |(id, class): (usize, &Class)| {
+            let suspect = classes[..id].iter().filter(|earlier| earlier.role == Role::Eject).count().min(SUSPECTS - 1);
+            KnownClass { role: class.role, density_g_ml: crop.density_of(class), suspect }
+        };
+        Self(classes.iter().enumerate().map(known).collect())
     }
 
     pub fn knows(&self, detection: &Detection) -> bool {
@@ -57,21 +64,24 @@ impl ClassTable {
     }
 
     pub fn opinion(&self, detection: &Detection) -> Opinion {
-        let mut votes = [Vote::default(); 2];
+        let (mut votes, mut suspects) = ([Vote::default(); 2], PerSuspect::default());
         let mut vote = |class_id: usize, score: f32| {
-            let ((role, density), score) = (self.0[class_id], score.clamp(0.0, 1.0));
-            votes[role as usize].add(score, score * density);
+            let (KnownClass { role, density_g_ml, suspect }, score) = (self.0[class_id], score.clamp(0.0, 1.0));
+            votes[role as usize].add(score, score * density_g_ml);
+            if role == Role::Eject {
+                suspects[suspect] += score;
+            }
         };
         let log_odds = if detection.class_scores.is_empty() {
             vote(detection.class_id, detection.score);
             let chance = detection.score.clamp(LONE_SCORE_RANGE.0, LONE_SCORE_RANGE.1);
-            let sign = if self.0[detection.class_id].0 == Role::Eject { 1.0 } else { -1.0 };
+            let sign = if self.0[detection.class_id].role == Role::Eject { 1.0 } else { -1.0 };
             sign * (chance / (1.0 - chance)).ln()
         } else {
             detection.class_scores.iter().enumerate().for_each(|(class_id, &score)| vote(class_id, score));
             ((votes[Role::Eject as usize].score + SCORE_FLOOR) / (votes[Role::Keep as usize].score + SCORE_FLOOR)).ln()
         };
-        Opinion { log_odds, confidence: (votes[0].score + votes[1].score).min(1.0), votes }
+        Opinion { log_odds, confidence: (votes[0].score + votes[1].score).min(1.0), votes, suspects }
     }
 }
 
@@ -82,6 +92,7 @@ pub struct Evidence {
     log_odds: f32,
     confidence: f32,
     votes: [Vote; 2],
+    suspects: PerSuspect,
 }
 
 impl Evidence {
@@ -92,6 +103,7 @@ impl Evidence {
         for (sum, vote) in self.votes.iter_mut().zip(opinion.votes) {
             sum.add(weight * vote.score, weight * vote.density);
         }
+        self.suspects.iter_mut().zip(opinion.suspects).for_each(|(sum, score)| *sum += weight * score);
     }
 
     pub fn log_odds(&self) -> f32 {
@@ -100,6 +112,12 @@ impl Evidence {
 
     pub fn confidence(&self) -> f32 {
         self.confidence / self.weight
+    }
+
+    /// How the ejected classes share the scores against it. All zero if none has any.
+    pub fn suspicion(&self) -> PerSuspect {
+        let total = self.votes[Role::Eject as usize].score.max(f32::MIN_POSITIVE);
+        self.suspects.map(|score| score / total)
     }
 
     /// The object's density if it has this role; `None` if no look gave the role a score.

@@ -19,11 +19,12 @@ mod report;
 mod settings;
 mod sighting;
 mod sorter;
+mod threshold;
 mod track;
 mod tracker;
 
 pub use budget::{Advice, Budget, Stage, StageFigures};
-pub use controller::{Controller, MAX_OBJECTS_PER_LOOK};
+pub use controller::{Controller, DETECTION_FLOOR, MAX_OBJECTS_PER_LOOK};
 pub use interlock::{Condition, Fault, State};
 pub use limits::{Problem, Problems};
 pub use pacing::Look;

@@ -5,6 +5,7 @@ use super::aim::{Air, Blast, Window, speed_at_jets_mm_ms};
 use super::belt::BeltMotion;
 use super::motion::Forecast;
 use super::sighting::Sighting;
+use super::threshold::Threshold;
 use super::track::{Track, Verdict};
 use super::tracker::Tracker;
 
@@ -25,8 +26,8 @@ pub fn observe(tracker: &mut Tracker, sightings: &[Sighting], travel_mm: f64, st
     }
 }
 
-pub fn verdict(track: &Track, threshold: f32) -> Verdict {
-    let impure = track.evidence.log_odds() > threshold && track.evidence.confidence() >= LEAST_SCORE;
+pub fn verdict(track: &Track, threshold: Threshold) -> Verdict {
+    let impure = threshold.excess(&track.evidence) > 0.0 && track.evidence.confidence() >= LEAST_SCORE;
     if impure { Verdict::Eject } else { Verdict::Keep }
 }
 

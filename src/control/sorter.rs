@@ -7,9 +7,10 @@ use super::belt::BeltMotion;
 use super::dispatch::Dispatcher;
 use super::guard::LossGuard;
 use super::sighting::Sighting;
+use super::threshold::{Caution, Threshold};
 use super::track::{Fate, Track, Verdict};
 use super::tracker::Tracker;
-use super::{Decision, Hold, Method, Outcome, Settings, Totals, evidence, plain};
+use super::{Decision, Hold, Method, Outcome, Settings, Totals, plain};
 use crate::domain::Role;
 
 /// Decisions that nobody collects are dropped, oldest first.
@@ -20,6 +21,7 @@ const LAST_CALL_LINKS: f32 = 5.0;
 pub struct Sorter {
     pub dispatcher: Dispatcher,
     pub guard: LossGuard,
+    pub caution: Caution,
     pub decisions: VecDeque<Decision>,
     pub totals: Totals,
     tracker: Tracker,
@@ -34,6 +36,7 @@ impl Sorter {
         Self {
             dispatcher: Dispatcher::new(settings),
             guard: LossGuard::new(&settings.sorting),
+            caution: Caution::default(),
             decisions: VecDeque::new(),
             totals: Totals::default(),
             tracker: Tracker::new(settings, view_mm),
@@ -59,8 +62,10 @@ impl Sorter {
         }
         self.tracker.observe(sightings, travel_mm);
         // A roll-back can bring a decided impurity into view again. New looks may spare it, but never condemn.
-        for track in self.tracker.tracks.iter_mut().filter(|track| is_wanted(track)) {
-            if verdict(track, settings) != Verdict::Eject {
+        let (threshold, view_mm) = (self.threshold(settings), self.view_mm);
+        let is_back = |track: &Track| track.motion.centre_at(travel_mm).along_mm < view_mm;
+        for track in self.tracker.tracks.iter_mut().filter(|track| is_wanted(track) && is_back(track)) {
+            if track.verdict(threshold, settings) != Verdict::Eject {
                 self.dispatcher.withdraw(track, Hold::Doubt);
             }
         }
@@ -79,7 +84,7 @@ impl Sorter {
         if belt.speed_mm_s < settings.belt.min_speed_mm_s {
             self.tracker.tracks.iter_mut().for_each(|track| track.stood_us += elapsed_us);
         }
-        let aimer = Aimer { settings, belt, threshold: evidence::threshold(settings.sorting.sensitivity) };
+        let aimer = Aimer { settings, belt, threshold: self.threshold(settings) };
         // Judged at the rig's top speed, so that a belt which starts with a jerk leaves no decision late.
         let top_speed_mm_s = belt.speed_mm_s.max(settings.belt.max_speed_mm_s);
         let last_call_mm = f64::from(top_speed_mm_s * LAST_CALL_LINKS * settings.timing.link_ms / 1000.0);
@@ -110,10 +115,18 @@ impl Sorter {
         }
     }
 
+    fn threshold(&self, settings: &Settings) -> Threshold {
+        self.caution.threshold(settings.sorting.sensitivity)
+    }
+
     fn decide(&mut self, index: usize, belt: BeltMotion, settings: &Settings) {
+        let threshold = self.threshold(settings);
         let track = &mut self.tracker.tracks[index];
         let spare_mm = (self.dispatcher.trigger_mm(track, belt.speed_mm_s) - belt.travel_mm) as f32;
-        let verdict = verdict(track, settings);
+        let verdict = match settings.sorting.method {
+            Method::Tracked => track.verdict(threshold, settings),
+            Method::Plain => plain::verdict(track, threshold),
+        };
         track.fate = match verdict {
             Verdict::Nothing => Fate::Nothing,
             Verdict::Keep => Fate::Keep,
@@ -123,6 +136,7 @@ impl Sorter {
         if verdict != Verdict::Nothing {
             self.guard.count(belt.now_us, verdict == Verdict::Eject);
             if track.looks >= 3 {
+                self.caution.count(&track.evidence);
                 self.tracker.habits.learn(&track.motion);
             }
         }
@@ -163,12 +177,4 @@ impl Sorter {
 
 fn is_wanted(track: &Track) -> bool {
     matches!(track.fate, Fate::Waiting | Fate::Aimed(_))
-}
-
-fn verdict(track: &Track, settings: &Settings) -> Verdict {
-    let threshold = evidence::threshold(settings.sorting.sensitivity);
-    match settings.sorting.method {
-        Method::Tracked => track.verdict(threshold, settings),
-        Method::Plain => plain::verdict(track, threshold),
-    }
 }

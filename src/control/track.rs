@@ -8,6 +8,7 @@ use super::aim::Air;
 use super::evidence::Evidence;
 use super::motion::{Forecast, Habits, Motion};
 use super::sighting::{Cut, Footprint, Sighting};
+use super::threshold::Threshold;
 use super::{Hold, Settings};
 use crate::domain::Role;
 
@@ -151,12 +152,12 @@ impl Track {
         self.missed_in_a_row += 1;
     }
 
-    pub fn verdict(&self, threshold: f32, settings: &Settings) -> Verdict {
+    pub fn verdict(&self, threshold: Threshold, settings: &Settings) -> Verdict {
         let vanished = self.missed_in_a_row >= self.looks.clamp(2, 3);
         let steady = self.looks >= 2 && self.misses <= 2 * self.looks && self.evidence.confidence() >= LEAST_CONFIDENCE;
         if vanished || !steady || !self.rides_the_belt(settings.crop.max_slip_pct / 100.0) {
             Verdict::Nothing
-        } else if self.evidence.log_odds() > threshold && self.evidence.density_g_ml(Role::Eject).is_some() {
+        } else if threshold.excess(&self.evidence) > 0.0 && self.evidence.density_g_ml(Role::Eject).is_some() {
             Verdict::Eject
         } else {
             Verdict::Keep
@@ -170,12 +171,12 @@ impl Track {
     }
 
     /// How much it matters, from 0 to 1, that air should not eject it. Tracks too poor for a verdict count too.
-    pub fn stake(&self, threshold: f32) -> f32 {
+    pub fn stake(&self, threshold: Threshold) -> f32 {
         if matches!(self.fate, Fate::Waiting | Fate::Aimed(_) | Fate::Covered) {
             return 0.0;
         }
         let presence = self.evidence.confidence() * self.looks as f32 / (1.0 + self.misses as f32 / 4.0);
-        let doubt = (-3.0 * (self.evidence.log_odds() - threshold)).exp();
+        let doubt = (-3.0 * threshold.excess(&self.evidence)).exp();
         presence.min(1.0) * doubt.min(1.0)
     }
 

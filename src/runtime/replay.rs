@@ -16,6 +16,7 @@ use crate::journal::{CoilPulse, Content, Recording};
 const RUN_ON_US: u64 = 5_000_000;
 /// A guard that trips all day must not fill the report.
 const MAX_STATE_CHANGES: usize = 100;
+const NOTABLE_CAUTION: f32 = 0.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct StateChange {
@@ -30,6 +31,7 @@ pub struct Report {
     pub late_pulses: u64,
     pub pulses: usize,
     pub shots: Counters,
+    pub caution: f32,
     pub budget: Budget,
     pub state_changes: Vec<StateChange>,
 }
@@ -76,6 +78,7 @@ pub fn replay(
         late_pulses: rig.late_shots(),
         pulses: pulses.len(),
         shots: rig.counters(),
+        caution: rig.controller.caution(),
         budget: *rig.controller.budget(),
         state_changes,
     };
@@ -91,6 +94,12 @@ impl fmt::Display for Report {
             "{kept} objects kept, {ejected} ejected with {} pulses; {} shots late",
             self.pulses, self.late_pulses
         )?;
+        if self.caution >= NOTABLE_CAUTION {
+            writeln!(
+                f,
+                "The detector is often in doubt, so doubtful impurities are kept. Check the lens, light and model."
+            )?;
+        }
         for (why, count) in held {
             writeln!(f, "{count} let through: {why}")?;
         }

@@ -1,7 +1,7 @@
 use hil_tests::script::Thing;
 use potato_sorter::control::{Outcome, Settings};
 
-use crate::{Trial, rig};
+use crate::{Trial, procession, rig};
 
 /// One object that the detector names differently in each stretch of the rig.
 fn misread(stretches: &[(f32, usize)]) -> Vec<Thing> {
@@ -95,4 +95,23 @@ fn a_higher_sensitivity_ejects_all_that_a_lower_one_does_and_more() {
     for pair in ejected.windows(2) {
         assert!(pair[0] != pair[1] && pair[0].iter().zip(&pair[1]).all(|(lower, higher)| lower <= higher), "{pair:?}");
     }
+}
+
+#[test]
+fn a_detector_that_often_doubts_must_be_surer_of_a_clod_but_not_of_a_stone() {
+    let last_three = |every_fifth_potato: [f32; 3]| {
+        let scores = |index: usize| match index {
+            197 => [0.3, 0.7, 0.0],
+            198 => [0.3, 0.0, 0.7],
+            199 => [0.02, 0.9, 0.0],
+            _ if index.is_multiple_of(5) => every_fifth_potato,
+            _ => [0.9, 0.01, 0.0],
+        };
+        let things = procession(200, 25.0, |index| index >= 197).into_iter().enumerate();
+        let things: Vec<_> =
+            things.map(|(index, thing)| Thing { class_scores: scores(index)[..].into(), ..thing }).collect();
+        outcomes(things).split_off(197)
+    };
+    assert_eq!(last_three([0.9, 0.01, 0.0]), [Outcome::Ejected; 3]);
+    assert_eq!(last_three([0.7, 0.3, 0.0]), [Outcome::Kept, Outcome::Ejected, Outcome::Ejected]);
 }

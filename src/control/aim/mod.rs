@@ -8,6 +8,7 @@ use potato_sorter_firmware_proto::MAX_PULSES_PER_SHOT;
 use smallvec::SmallVec;
 
 use super::belt::BeltMotion;
+use super::threshold::Threshold;
 use super::track::{Fate, Track};
 use super::{EjectorSettings, Hold, Settings};
 use crate::domain::Role;
@@ -55,8 +56,7 @@ pub fn speed_at_jets_mm_ms(forward_mm_s: f32, ejector: &EjectorSettings) -> f32 
 pub struct Aimer<'a> {
     pub settings: &'a Settings,
     pub belt: BeltMotion,
-    /// The evidence above which an object is an impurity.
-    pub threshold: f32,
+    pub threshold: Threshold,
 }
 
 impl Aimer<'_> {

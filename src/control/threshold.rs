@@ -1,0 +1,67 @@
+//! How much evidence an object needs to be ejected: the operator's sensitivity, and the detector's own record.
+
+use std::ops::Range;
+
+use super::evidence::{Evidence, PerSuspect};
+
+/// The log-odds needed at sensitivities 0, 50 and 100, from a detector that is seldom in doubt.
+const NEEDED: [f32; 3] = [3.0, 0.0, -1.5];
+
+/// Evidence that keeps an object, but only just.
+const NARROWLY_KEPT: Range<f32> = -1.5..-0.5;
+/// Up to this share of objects may be narrowly kept from a class before that class's threshold rises.
+const USUAL_SHARE: f32 = 0.013;
+/// Beyond that band, potatoes grow rarer by a factor of e with about this much evidence.
+const TAIL_LOG_ODDS: f32 = 0.9;
+const GREATEST_CAUTION: f32 = 1.6;
+/// The share is taken over this many objects: the lower number at the start, and at most the higher.
+const MEMORY: Range<f32> = 50.0..1000.0;
+
+/// Rises when mud, light or a weak model blur the line between potato and an impurity.
+///
+/// Nobody tells the sorter which ejections were potatoes. But the more potatoes it sees just short of the line, the
+/// more lie beyond it, so it moves the line until about as few do as on a good day. Each ejected class has its own
+/// line: mud makes potatoes look like clods, which is no reason to doubt a stone.
+#[derive(Default)]
+pub struct Caution {
+    objects: f32,
+    narrow_shares: PerSuspect,
+    log_odds: PerSuspect,
+}
+
+impl Caution {
+    pub fn count(&mut self, evidence: &Evidence) {
+        self.objects = (self.objects + 1.0).clamp(MEMORY.start, MEMORY.end);
+        let narrow = f32::from(NARROWLY_KEPT.contains(&evidence.log_odds()));
+        for (share, blame) in self.narrow_shares.iter_mut().zip(evidence.suspicion()) {
+            *share += (narrow * blame - *share) / self.objects;
+        }
+        let raised = |share: f32| (TAIL_LOG_ODDS * (share / USUAL_SHARE).max(1.0).ln()).min(GREATEST_CAUTION);
+        self.log_odds = self.narrow_shares.map(raised);
+    }
+
+    /// The most that it adds to any class's threshold.
+    pub fn greatest(&self) -> f32 {
+        self.log_odds.into_iter().fold(0.0, f32::max)
+    }
+
+    pub fn threshold(&self, sensitivity: f32) -> Threshold {
+        let [wary, usual, eager] = NEEDED;
+        let end = if sensitivity < 50.0 { wary } else { eager };
+        Threshold { needed: usual + (end - usual) * (sensitivity - 50.0).abs() / 50.0, caution: self.log_odds }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Threshold {
+    needed: f32,
+    caution: PerSuspect,
+}
+
+impl Threshold {
+    /// Positive for an impurity.
+    pub fn excess(&self, evidence: &Evidence) -> f32 {
+        let caution: f32 = self.caution.iter().zip(evidence.suspicion()).map(|(caution, share)| caution * share).sum();
+        evidence.log_odds() - self.needed - caution
+    }
+}
