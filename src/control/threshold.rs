@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::evidence::{Evidence, PerSuspect};
 
 /// The log-odds needed at sensitivities 0, 50 and 100, from a detector that is seldom in doubt.
-const NEEDED: [f32; 3] = [3.0, 0.0, -1.5];
+const NEEDED: [f32; 3] = [2.0, 0.0, -1.5];
 
 /// Evidence that keeps an object, but only just.
 const NARROWLY_KEPT: Range<f32> = -1.5..-0.5;
