@@ -110,6 +110,11 @@ impl Evidence {
         (self.log_odds - BENEFIT_OF_DOUBT) / self.weight
     }
 
+    /// With no benefit of the doubt.
+    pub fn leans_to_eject(&self) -> bool {
+        self.log_odds > 0.0
+    }
+
     pub fn confidence(&self) -> f32 {
         self.confidence / self.weight
     }

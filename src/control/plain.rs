@@ -5,12 +5,13 @@ use super::aim::{Air, Blast, Window, speed_at_jets_mm_ms};
 use super::belt::BeltMotion;
 use super::motion::Forecast;
 use super::sighting::Sighting;
-use super::threshold::Threshold;
 use super::track::{Track, Verdict};
 use super::tracker::Tracker;
 
-/// The line lies as late in the view as leaves most boxes whole.
-const LINE_SHARE: f32 = 0.88;
+/// The line lies as late in the view as leaves most boxes whole one look later.
+const LINE_SHARE: f32 = 0.78;
+/// Boxes jitter, so without some overlap between looks an object could step over the line unseen.
+const OVERLAP_MM: f32 = 2.0;
 const LEAST_SCORE: f32 = 0.5;
 
 /// Starts a track, never to be updated, for each sighting that has crossed the line in the last `step_mm`.
@@ -18,7 +19,7 @@ pub fn observe(tracker: &mut Tracker, sightings: &[Sighting], travel_mm: f64, st
     let line_mm = LINE_SHARE * view_mm;
     for sighting in sightings {
         let centre = sighting.footprint.centre;
-        if (line_mm - step_mm..line_mm).contains(&centre.along_mm) {
+        if step_mm > 0.0 && (line_mm - OVERLAP_MM..line_mm + step_mm + OVERLAP_MM).contains(&centre.along_mm) {
             let leave_mm = travel_mm + f64::from(end_mm - centre.along_mm);
             let forecast = Forecast { leave_mm, across_mm: centre.across_mm, ..Forecast::default() };
             tracker.start(sighting, travel_mm).forecast = forecast;
@@ -26,8 +27,9 @@ pub fn observe(tracker: &mut Tracker, sightings: &[Sighting], travel_mm: f64, st
     }
 }
 
-pub fn verdict(track: &Track, threshold: Threshold) -> Verdict {
-    let impure = threshold.excess(&track.evidence) > 0.0 && track.evidence.confidence() >= LEAST_SCORE;
+/// The best class decides, if its score is high enough.
+pub fn verdict(track: &Track) -> Verdict {
+    let impure = track.evidence.leans_to_eject() && track.evidence.confidence() >= LEAST_SCORE;
     if impure { Verdict::Eject } else { Verdict::Keep }
 }
 

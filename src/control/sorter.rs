@@ -125,7 +125,7 @@ impl Sorter {
         let spare_mm = (self.dispatcher.trigger_mm(track, belt.speed_mm_s) - belt.travel_mm) as f32;
         let verdict = match settings.sorting.method {
             Method::Tracked => track.verdict(threshold, settings),
-            Method::Plain => plain::verdict(track, threshold),
+            Method::Plain => plain::verdict(track),
         };
         track.fate = match verdict {
             Verdict::Nothing => Fate::Nothing,

@@ -1,5 +1,5 @@
 use hil_tests::script::Thing;
-use potato_sorter::control::{Outcome, Settings};
+use potato_sorter::control::{Method, Outcome, Settings};
 
 use crate::{Trial, procession, rig};
 
@@ -114,4 +114,10 @@ fn a_detector_that_often_doubts_must_be_surer_of_a_clod_but_not_of_a_stone() {
     };
     assert_eq!(last_three([0.9, 0.01, 0.0]), [Outcome::Ejected; 3]);
     assert_eq!(last_three([0.7, 0.3, 0.0]), [Outcome::Kept, Outcome::Ejected, Outcome::Ejected]);
+}
+
+#[test]
+fn the_plain_method_overlooks_nothing_when_looks_are_unevenly_spaced() {
+    let mut trial = Trial::new(&rig(|rig| rig.sorting.method = Method::Plain), procession(80, 23.0, |_| true));
+    assert_eq!(trial.finish(1200.0).ejected(), [true; 80]);
 }
