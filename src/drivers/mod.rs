@@ -7,4 +7,4 @@ pub mod serial;
 
 pub use camera::{Camera, Frame};
 pub use clock::{Clock, SystemClock};
-pub use priority::{lock_memory, raise_priority};
+pub use priority::{favour_thread, lock_memory, raise_priority};

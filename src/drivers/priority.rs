@@ -2,8 +2,8 @@
 
 use nix::sys::mman::{MlockAllFlags, mlockall};
 use thread_priority::{
-    RealtimeThreadSchedulePolicy, ThreadPriority, ThreadSchedulePolicy, set_thread_priority_and_policy,
-    thread_native_id,
+    NormalThreadSchedulePolicy, RealtimeThreadSchedulePolicy, ThreadPriority, ThreadSchedulePolicy,
+    set_thread_priority_and_policy, thread_native_id,
 };
 
 /// Below the kernel's interrupt threads, at 50, which deliver the serial bytes and the pictures.
@@ -15,6 +15,14 @@ pub fn raise_priority() -> bool {
     REAL_TIME_PRIORITY.try_into().is_ok_and(|priority| {
         set_thread_priority_and_policy(thread_native_id(), ThreadPriority::Crossplatform(priority), policy).is_ok()
     })
+}
+
+/// Gives the calling thread, and the threads that it then starts, the highest ordinary priority. False where not allowed.
+///
+/// This is for long computations, which at real-time priority could starve the whole system.
+pub fn favour_thread() -> bool {
+    let policy = ThreadSchedulePolicy::Normal(NormalThreadSchedulePolicy::Other);
+    set_thread_priority_and_policy(thread_native_id(), ThreadPriority::Max, policy).is_ok()
 }
 
 /// Keeps what is mapped now in memory once it has been touched. False where that is not allowed.

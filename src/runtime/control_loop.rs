@@ -213,6 +213,7 @@ impl ControlLoop {
             latency: Percentiles::of(&self.latencies_us),
             stages: controller.stage_figures(),
             real_time_priority: self.real_time_priority,
+            network_priority: self.parts.inference.is_favoured,
             memory_locked: self.parts.memory_locked,
         }
     }

@@ -1,4 +1,4 @@
-//! The network's thread. It keeps ordinary priority, so that it can never hold up control or the link.
+//! The network's thread. It goes before other programs, and after control and the link.
 
 use std::thread;
 
@@ -7,7 +7,7 @@ use crossbeam::channel::{Receiver, Sender, bounded};
 
 use crate::control::{Fault, Look};
 use crate::domain::{Class, Detection, Picture, Size};
-use crate::drivers::Frame;
+use crate::drivers::{Frame, favour_thread};
 
 pub(super) type Findings = (Look, Result<Vec<Detection>, (Fault, Error)>);
 
@@ -16,6 +16,8 @@ pub struct Inference {
     pub(super) classes: Vec<Class>,
     pub(super) jobs: Sender<(Look, Frame)>,
     pub(super) findings: Receiver<Findings>,
+    /// The system allowed its priority.
+    pub(super) is_favoured: bool,
 }
 
 impl Inference {
@@ -27,12 +29,13 @@ impl Inference {
         let ((jobs, inbox), (outbox, findings), (built, readiness)) =
             (bounded::<(Look, Frame)>(1), bounded(1), bounded(1));
         thread::Builder::new().name("network".into()).spawn(move || {
+            let is_favoured = favour_thread();
             let blank = Picture::new(size.width as u32, size.height as u32);
             let mut detect = match build().and_then(|mut detect| detect(&blank).map(|_| detect)) {
                 Ok(detect) => detect,
                 Err(error) => return drop(built.send(Err(error))),
             };
-            built.send(Ok(())).ok();
+            built.send(Ok(is_favoured)).ok();
             for (look, frame) in inbox {
                 let picture = frame.develop().map_err(|error| (Fault::CameraLost, error));
                 let found =
@@ -40,11 +43,11 @@ impl Inference {
                 outbox.send((look, found)).ok();
             }
         })?;
-        readiness
+        let is_favoured = readiness
             .recv()
             .map_err(Error::from)
             .flatten()
             .context("the network cannot start, so the sorter will not arm")?;
-        Ok(Self { classes, jobs, findings })
+        Ok(Self { classes, jobs, findings, is_favoured })
     }
 }

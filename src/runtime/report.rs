@@ -21,6 +21,7 @@ pub struct Report {
     pub latency: Percentiles,
     pub stages: [StageFigures; 4],
     pub real_time_priority: bool,
+    pub network_priority: bool,
     pub memory_locked: bool,
 }
 

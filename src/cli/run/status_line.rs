@@ -54,11 +54,14 @@ impl StatusLine {
 
     fn announce_changes(&mut self, report: &Report) {
         let before = self.state.replace(report.state);
-        if before.is_none() && !report.real_time_priority {
-            self.say("Real-time priority is not allowed, so other work can delay control. Raise `ulimit -r` to 40.");
-        }
-        if before.is_none() && !report.memory_locked {
-            self.say("Locking memory is not allowed, so paging can delay control. Set `ulimit -l` to unlimited.");
+        let privileges = [
+            (report.real_time_priority, "real-time priority (ulimit -r 40)"),
+            (report.network_priority, "priority for the network (ulimit -e 40)"),
+            (report.memory_locked, "locked memory (ulimit -l unlimited)"),
+        ];
+        let denied: Vec<_> = privileges.iter().filter(|(allowed, _)| !allowed).map(|(_, name)| *name).collect();
+        if before.is_none() && !denied.is_empty() {
+            self.say(format_args!("Not allowed: {}. Other work can delay the sorter.", denied.join(", ")));
         }
         // A fault ends the run, and is told then.
         if before != Some(report.state) && matches!(report.state, State::Armed | State::Paused(_)) {
