@@ -152,7 +152,9 @@ impl Painter<'_> {
             }
             (Kind::Stone, _) if dice.chance(0.55) => return Outline::angular(dice),
             (Kind::Clod, _) if dice.chance(0.1) => return Outline::angular(dice),
-            (Kind::Clod, _) => (dice.between(0.01, 0.09), 0.018 + 0.07 * crumbliness),
+            // Few clods are rolled smooth. Were many, a model would learn to eject every muddy tuber.
+            (Kind::Clod, _) if dice.chance(0.05) => (dice.between(0.02, 0.09), 0.02),
+            (Kind::Clod, _) => (dice.between(0.01, 0.08), 0.04 + 0.05 * crumbliness),
             (Kind::Potato | Kind::Stone, _) => (dice.between(0.01, 0.08), dice.sometimes(0.4, 0.015)),
         };
         Outline::lumpy(dice, lobes, crumbs)

@@ -43,9 +43,9 @@ impl Lens {
             gradient: [(); 2].map(|()| dice.normal(0.07)),
             tone: dice.normal(0.14),
             haze: dice.sometimes(0.15, 0.12),
-            blur_px: dice.sometimes(0.5, (object_px / 35.0).clamp(0.8, 3.0)),
-            motion: (travel, dice.sometimes(0.3, (object_px / 7.0).min(8.0))),
-            noise: dice.scale(0.002, 0.03),
+            blur_px: dice.sometimes(0.7, (object_px / 35.0).clamp(0.8, 3.0)),
+            motion: (travel, dice.sometimes(0.15, (object_px / 7.0).min(8.0))),
+            noise: dice.scale(0.002, 0.02),
         }
     }
 
