@@ -145,28 +145,43 @@ impl CudaRunner {
 
     /// Compares every cell on a test card, so that a model which finds nothing in it is checked too.
     pub fn check_against(&mut self, reference: &mut HostRunner) -> Result<()> {
-        let card = test_card(Size::new(self.size.width * 5 / 4, self.size.height * 9 / 8));
-        let letterbox = Letterbox::new(Size::of(&card), self.size);
-        let (fast, exact) = (self.run(&card, &letterbox, 0.0)?, reference.run(&card, &letterbox, 0.0)?);
-        let (mut score_error, mut log_error, mut edge_error) = (0.0_f32, 0.0, 0.0);
-        for (fast, exact) in fast.iter().zip(&exact) {
-            for (a, b) in fast.class_scores.iter().zip(&exact.class_scores) {
-                score_error = score_error.max((a - b).abs());
-                log_error += ((a + 1e-9) / (b + 1e-9)).ln().abs() / exact.class_scores.len() as f32;
-            }
-            let shift = fast.bounds.corners().into_iter().zip(exact.bounds.corners()).map(|(a, b)| (a - b).abs());
-            edge_error += shift.fold(0.0, f32::max) / exact.bounds.width().max(exact.bounds.height()).max(8.0);
-        }
-        let (log_error, edge_error) = (log_error / exact.len() as f32, edge_error / exact.len() as f32);
+        let card = Size::new(self.size.width * 5 / 4, self.size.height * 9 / 8);
+        let Disagreement { worst_score, score, edges } = self.compare(reference, card)?;
         ensure!(
-            fast.len() == exact.len() && score_error < 0.1 && log_error < 0.1 && edge_error < 0.03,
-            "the CUDA plan disagrees with the reference path on a test card: scores by up to {score_error:.3} and \
+            worst_score < 0.1 && score < 0.05 && edges < 0.02,
+            "the CUDA plan disagrees with the reference path on a test card: scores by up to {worst_score:.3} and \
              by {:.1}% on average, boxes by {:.1}%. Check the driver and cuDNN, or use `--device cpu`",
-            100.0 * log_error,
-            100.0 * edge_error
+            100.0 * score,
+            100.0 * edges
         );
         Ok(())
     }
+
+    fn compare(&mut self, other: &mut HostRunner, card: Size) -> Result<Disagreement> {
+        let (picture, letterbox) = (test_card(card), Letterbox::new(card, self.size));
+        let (own, others) = (self.run(&picture, &letterbox, 0.0)?, other.run(&picture, &letterbox, 0.0)?);
+        ensure!(own.len() == others.len(), "the CUDA plan gave {} of {} cells", own.len(), others.len());
+        let (mut found, cells) = (Disagreement::default(), own.len() as f32);
+        for (own, other) in own.iter().zip(&others) {
+            for (a, b) in own.class_scores.iter().zip(&other.class_scores) {
+                found.worst_score = found.worst_score.max((a - b).abs());
+                found.score += ((a + 1e-9) / (b + 1e-9)).ln().abs() / (cells * other.class_scores.len() as f32);
+            }
+            let shifts = own.bounds.corners().into_iter().zip(other.bounds.corners()).map(|(a, b)| (a - b).abs());
+            found.edges +=
+                shifts.fold(0.0, f32::max) / (cells * other.bounds.width().max(other.bounds.height()).max(8.0));
+        }
+        Ok(found)
+    }
+}
+
+#[derive(Debug, Default)]
+struct Disagreement {
+    worst_score: f32,
+    /// The mean error of a score, as a share of it.
+    score: f32,
+    /// The mean error of a box's worst edge, as a share of its size.
+    edges: f32,
 }
 
 #[cfg(test)]

@@ -20,7 +20,8 @@ use crate::net::kernels::Extent;
 
 /// cuDNN's names for the input, the weights and the output.
 const IDS: [i64; 3] = [1, 2, 3];
-const TIMED_CANDIDATES: usize = 12;
+/// Each costs start-up time, as its kernel must be loaded.
+const TIMED_CANDIDATES: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pass {
