@@ -12,7 +12,7 @@ use super::Output;
 use super::model_args::{ComputeArgs, count};
 use crate::domain::{Label, PixelBox, Size};
 use crate::net::{Arch, Hardware};
-use crate::train::{Batch, Learner, Optimiser, Recipe};
+use crate::train::{Batch, Learner, Recipe};
 use crate::vision::{Detector, DetectorOptions, Engine, Model, test_card};
 
 /// As in the paper's data set.
@@ -85,11 +85,9 @@ impl Bench {
             }
             Self::Train { .. } => {
                 let (mut learner, pictures) = (Learner::new(&model, &hardware)?, made_up_batch(size, batch));
-                let optimiser = Optimiser::default();
-                let recipe =
-                    Recipe { arch, size, pictures: batch, epochs: 100_000, batch, optimiser, rate: 1e-3, seed: 0 };
+                let recipe = Recipe::new(arch, size, batch, 100_000, batch);
                 time(period, |step| {
-                    learner.step(&pictures, recipe.update(step), false)?;
+                    learner.step(&pictures, &recipe, step)?;
                     Ok(hardware.device().synchronize()?)
                 })?
             }

@@ -46,8 +46,11 @@ impl ComputeArgs {
         DetectorOptions { device: self.device, threads: self.threads, ..Default::default() }
     }
 
-    /// Training runs on the process's shared threads.
+    /// Training runs on the process's shared threads. Call this before any thread is started.
     pub fn limit_threads(self) -> Result<()> {
+        // candle has a pool of its own, whose threads spin between operations on the cores that our kernels need.
+        // SAFETY: no other thread exists yet to read the environment.
+        unsafe { std::env::set_var("CANDLE_NUM_THREADS", "1") };
         Ok(rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0)).build_global()?)
     }
 }

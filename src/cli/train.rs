@@ -4,7 +4,6 @@ use std::fmt;
 use std::io::{IsTerminal, stderr};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -13,12 +12,13 @@ use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::Output;
+use super::interrupt::interrupts;
 use super::model_args::{ComputeArgs, count, share};
 use crate::dataset::{Dataset, class_key};
 use crate::domain::{Class, Role, Size};
 use crate::eval::{CocoMetrics, evaluate};
 use crate::net::{Arch, Hardware, Weights};
-use crate::train::{Optimiser, Progress, Recipe, Training};
+use crate::train::{CLASS_WEIGHT, Optimiser, Progress, Recipe, Training};
 use crate::vision::{Model, Provenance, Thresholds};
 
 #[derive(Args)]
@@ -46,6 +46,9 @@ pub struct Train {
     eject: Option<Vec<String>>,
     #[arg(long, value_enum, default_value_t)]
     optimiser: Optimiser,
+    /// How much naming an object counts in the loss; the official loss has 1
+    #[arg(long, default_value_t = CLASS_WEIGHT, value_parser = weight)]
+    class_weight: f32,
     /// The highest learning rate [default: 0.003, or 0.001 with --init; with sgd, 0.01 for every 64 in a batch]
     #[arg(long, value_parser = share)]
     rate: Option<f32>,
@@ -66,7 +69,6 @@ struct Trained {
 
 impl Train {
     pub fn run(self, output: Output) -> Result<()> {
-        static STOP: AtomicBool = AtomicBool::new(false);
         let began = Instant::now();
         self.compute.limit_threads()?;
         ensure!(!self.out.is_dir(), "--out {} is a folder; a bundle is one file", self.out.display());
@@ -81,19 +83,20 @@ impl Train {
             pictures: samples.len(),
             epochs: self.epochs,
             batch: self.batch,
+            class_weight: self.class_weight,
             optimiser: self.optimiser,
             rate: self.rate.unwrap_or(self.optimiser.usual_rate(self.batch, self.init.is_some())),
             seed: self.seed,
         };
         let hardware = Hardware::open(self.compute.device)?;
         eprintln!("Training {} at {} on {} pictures, on {hardware}.", recipe.arch, recipe.size, recipe.pictures);
-        ctrlc::set_handler(|| STOP.store(true, Ordering::Relaxed))?;
+        let interrupts = interrupts()?;
         let mut show = progress_display(&recipe)?;
         let training =
             Training { recipe: &recipe, samples: &samples, start: &start, hardware: &hardware, out: &self.out };
         let trained = training.run(move |progress| {
             show(progress);
-            if STOP.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if interrupts.try_recv().is_ok() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
         let Some(model) = trained else { bail!("stopped; the same command carries on from here") };
         let val =
@@ -158,6 +161,10 @@ impl Train {
         }
         Ok(())
     }
+}
+
+fn weight(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|weight| (0.01..=100.0).contains(weight)).ok_or("it must lie from 0.01 to 100")
 }
 
 /// Only the last part of a path goes into a bundle, which may be shared.

@@ -38,7 +38,8 @@ impl Augmenter<'_> {
             self.place(sample, rng, canvas, &mut labels, |_, _| Affine::shift(0.0, 0.0))?;
         }
         let mut sometimes = |most: f32| if rng.random() { rng.random_range(-most..most) } else { 0.0 };
-        HsvShift { hue: sometimes(1.0 / 6.0), saturation: sometimes(30.0 / 255.0), value: sometimes(30.0) }
+        // Hue and saturation move a third as far as in the official recipe: they tell a potato from its soil.
+        HsvShift { hue: sometimes(1.0 / 18.0), saturation: sometimes(10.0 / 255.0), value: sometimes(30.0) }
             .apply(canvas);
         Ok(labels)
     }

@@ -11,6 +11,12 @@ use crate::vision::decode_box;
 
 const IOU_WEIGHT: f32 = 5.0;
 
+#[derive(Clone, Copy)]
+pub struct Weighting {
+    pub class: f32,
+    pub with_l1: bool,
+}
+
 /// Each is divided by the batch's positive cells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Losses {
@@ -38,12 +44,12 @@ impl Sum for Losses {
 }
 
 /// Gives the losses, and the total's gradient for each prediction. `matches` has a list for each picture.
-pub fn loss(cells: &[Cell], predictions: &[f32], matches: &[Vec<Match>], with_l1: bool) -> (Losses, Vec<f32>) {
+pub fn loss(cells: &[Cell], predictions: &[f32], matches: &[Vec<Match>], weighting: Weighting) -> (Losses, Vec<f32>) {
     let share = (matches.iter().map(Vec::len).sum::<usize>().max(1) as f32).recip();
     let (mut gradient, picture_len) = (vec![0.0; predictions.len()], predictions.len() / matches.len());
     let pictures = predictions.par_chunks(picture_len).zip(gradient.par_chunks_mut(picture_len)).zip(matches);
     let losses: Vec<_> =
-        pictures.map(|((raw, slopes), matches)| picture_loss(cells, raw, matches, with_l1, share, slopes)).collect();
+        pictures.map(|((raw, slopes), matches)| picture_loss(cells, raw, matches, weighting, share, slopes)).collect();
     (losses.into_iter().sum(), gradient)
 }
 
@@ -51,7 +57,7 @@ fn picture_loss(
     cells: &[Cell],
     predictions: &[f32],
     matches: &[Match],
-    with_l1: bool,
+    weighting: Weighting,
     share: f32,
     gradient: &mut [f32],
 ) -> Losses {
@@ -70,16 +76,13 @@ fn picture_loss(
         );
         let Some(matched) = matched else { continue };
         for (class, (&logit, slope)) in raw[FIRST_CLASS..].iter().zip(&mut slopes[FIRST_CLASS..]).enumerate() {
-            add(
-                &mut losses.class,
-                slope,
-                cross_entropy(logit, if class == matched.label.class_id { matched.iou } else { 0.0 }),
-            );
+            let (loss, own) = cross_entropy(logit, if class == matched.label.class_id { matched.iou } else { 0.0 });
+            add(&mut losses.class, slope, (weighting.class * loss, weighting.class * own));
         }
         let (loss, box_slopes) = iou_loss(cells[n], raw, matched);
         losses.iou += f64::from(share * loss);
         slopes.iter_mut().zip(box_slopes).for_each(|(slope, own)| *slope = share * own);
-        if with_l1 {
+        if weighting.with_l1 {
             let (Cell { column, row, stride }, truth) = (cells[n], matched.label.bounds);
             let ((x, y), log) = (truth.centre(), |side: f32| (side / stride + 1e-8).ln());
             let targets = [x / stride - column, y / stride - row, log(truth.width()), log(truth.height())];
@@ -136,8 +139,8 @@ mod tests {
     #[test]
     fn the_terms_have_their_values_even_at_extreme_logits() {
         let predictions = [0.0, 0.0, 0.0, 0.0, 200.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 200.0, -200.0, 0.0];
-        let (losses, gradient) = loss(&CELLS, &predictions, &matches(), true);
-        let wanted = [3.75, 200.0, 2f64.ln(), 0.5 + 2f64.ln()];
+        let (losses, gradient) = loss(&CELLS, &predictions, &matches(), Weighting { class: 3.0, with_l1: true });
+        let wanted = [3.75, 200.0, 3.0 * 2f64.ln(), 0.5 + 2f64.ln()];
         let got = [losses.iou, losses.objectness, losses.class, losses.l1];
         assert!(got.iter().zip(wanted).all(|(got, wanted)| (got - wanted).abs() < 1e-5), "{got:?}");
         assert!(gradient.iter().all(|slope| slope.is_finite()));
@@ -147,13 +150,14 @@ mod tests {
     fn the_gradient_matches_finite_differences() {
         let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(3);
         for trial in 0..20 {
+            let weighting = Weighting { class: 3.0, with_l1: trial % 2 == 0 };
             let predictions: Vec<f32> = (0..14).map(|_| rng.random_range(-1.0..1.0)).collect();
-            let (_, gradient) = loss(&CELLS, &predictions, &matches(), trial % 2 == 0);
+            let (_, gradient) = loss(&CELLS, &predictions, &matches(), weighting);
             for (n, &slope) in gradient.iter().enumerate() {
                 let at = |step: f32| {
                     let mut moved = predictions.clone();
                     moved[n] += step;
-                    loss(&CELLS, &moved, &matches(), trial % 2 == 0).0.total()
+                    loss(&CELLS, &moved, &matches(), weighting).0.total()
                 };
                 let measured = (at(5e-4) - at(-5e-4)) / 1e-3;
                 assert!(

@@ -13,7 +13,7 @@ mod warp;
 
 pub use loader::Batch;
 pub use loss::Losses;
-pub use recipe::{Optimiser, Recipe};
+pub use recipe::{CLASS_WEIGHT, Optimiser, Recipe};
 pub use run::{Progress, Training};
 pub use step::Learner;
 

@@ -5,9 +5,12 @@ use std::f32::consts::PI;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use super::loss::Weighting;
 use crate::domain::Size;
 use crate::net::{Arch, Rule, Update};
 
+/// The official loss has 1. Crop is easy to find and hard to tell from clods, so naming it gets more weight.
+pub const CLASS_WEIGHT: f32 = 10.0;
 const MOMENTUM: f32 = 0.9;
 const SECOND_MOMENTUM: f32 = 0.99;
 const FINAL_RATE_SHARE: f32 = 0.05;
@@ -29,6 +32,7 @@ pub struct Recipe {
     pub pictures: usize,
     pub epochs: usize,
     pub batch: usize,
+    pub class_weight: f32,
     pub optimiser: Optimiser,
     /// The rate after warm-up.
     pub rate: f32,
@@ -46,6 +50,22 @@ impl Optimiser {
 }
 
 impl Recipe {
+    /// The defaults for training from scratch.
+    pub fn new(arch: Arch, size: Size, pictures: usize, epochs: usize, batch: usize) -> Self {
+        let (class_weight, optimiser) = (CLASS_WEIGHT, Optimiser::default());
+        Self {
+            arch,
+            size,
+            pictures,
+            epochs,
+            batch,
+            class_weight,
+            optimiser,
+            rate: optimiser.usual_rate(batch, false),
+            seed: 0,
+        }
+    }
+
     pub fn steps_per_epoch(&self) -> usize {
         self.pictures.div_ceil(self.batch)
     }
@@ -57,6 +77,10 @@ impl Recipe {
     /// The last quarter of a run, or 15 epochs if that is less, shows pictures as the sorter will see them.
     pub fn uses_mosaic(&self, step: usize) -> bool {
         step + (self.steps() / 4).min(15 * self.steps_per_epoch()) < self.steps()
+    }
+
+    pub(super) fn weighting(&self, step: usize) -> Weighting {
+        Weighting { class: self.class_weight, with_l1: !self.uses_mosaic(step) }
     }
 
     /// A quadratic warm-up, then a cosine.

@@ -15,6 +15,8 @@ use crate::vision::Model;
 
 /// A kill loses no more work than this.
 const SAVE_EVERY: Duration = Duration::from_secs(30);
+/// Painted at once, so that no core waits for the slowest picture of a batch.
+const BATCHES_AHEAD: usize = 3;
 
 pub struct Training<'a> {
     pub recipe: &'a Recipe,
@@ -42,12 +44,17 @@ impl Training<'_> {
         // A pool of its own, so that no kernel waits behind a picture being decoded.
         let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).build()?;
         let finished = std::thread::scope(|scope| -> Result<bool> {
-            let (sender, batches) = crossbeam::channel::bounded(2);
-            let (mut loader, mut upcoming) = (Loader::new(recipe, samples), steps.clone());
-            scope.spawn(move || upcoming.try_for_each(|step| sender.send(pool.install(|| loader.batch(step))).ok()));
+            let painter = |first: usize| {
+                let (sender, batches) = crossbeam::channel::bounded(0);
+                let (mut loader, pool) = (Loader::new(recipe, samples), &pool);
+                let mut turns = (first..steps.end).step_by(BATCHES_AHEAD);
+                scope.spawn(move || turns.try_for_each(|step| sender.send(pool.install(|| loader.batch(step))).ok()));
+                batches
+            };
+            let painters: Vec<_> = (steps.start..).take(BATCHES_AHEAD).map(painter).collect();
             let mut saved: Option<Instant> = None;
-            for (step, batch) in steps.zip(batches) {
-                let losses = learner.step(&batch?, recipe.update(step), !recipe.uses_mosaic(step))?;
+            for (step, batches) in steps.clone().zip(painters.iter().cycle()) {
+                let losses = learner.step(&batches.recv()??, recipe, step)?;
                 let stop = observe(Progress { steps: step + 1, losses }).is_break();
                 // Saving at once also shows early that the bundle can be written there.
                 if stop || saved.is_none_or(|saved| saved.elapsed() > SAVE_EVERY) {

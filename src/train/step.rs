@@ -7,9 +7,9 @@ use rayon::prelude::*;
 
 use super::assign::{Match, assign};
 use super::loss::loss;
-use super::{Batch, Losses};
+use super::{Batch, Losses, Recipe};
 use crate::domain::Size;
-use crate::net::{Cell, Hardware, Trainable, Update};
+use crate::net::{Cell, Hardware, Trainable};
 use crate::vision::Model;
 
 pub struct Learner {
@@ -25,12 +25,13 @@ impl Learner {
         Ok(Self { cells: graph.cells(size), network: Trainable::new(graph, &model.weights, hardware)?, size })
     }
 
-    pub fn step(&mut self, batch: &Batch, update: Update, with_l1: bool) -> Result<Losses> {
+    pub fn step(&mut self, batch: &Batch, recipe: &Recipe, step: usize) -> Result<Losses> {
         // Inside the pool, a kernel hands out its tasks without waking a thread.
         rayon::scope(|_| {
             let (predictions, values) = self.predict(batch)?;
-            let (losses, slopes) = loss(&self.cells, &values, &self.assign(batch, &values), with_l1);
-            self.network.update(&gradients(&predictions, slopes)?, update)?;
+            let matches = self.assign(batch, &values);
+            let (losses, slopes) = loss(&self.cells, &values, &matches, recipe.weighting(step));
+            self.network.update(&gradients(&predictions, slopes)?, recipe.update(step))?;
             Ok(losses)
         })
     }

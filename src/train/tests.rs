@@ -5,7 +5,7 @@ use image::Rgb;
 use rand::{Rng, SeedableRng};
 
 use super::loader::Loader;
-use super::loss::loss;
+use super::loss::{Weighting, loss};
 use super::step::gradients;
 use super::*;
 use crate::dataset::Sample;
@@ -42,7 +42,7 @@ fn discs(folder: &Path, count: usize) -> Vec<Sample> {
 }
 
 fn recipe(arch: Arch, pictures: usize, epochs: usize) -> Recipe {
-    Recipe { arch, size: SIZE, pictures, epochs, batch: 4, optimiser: Optimiser::Adamw, rate: 3e-3, seed: 7 }
+    Recipe::new(arch, SIZE, pictures, epochs, 4)
 }
 
 fn from_scratch() -> Model {
@@ -67,9 +67,10 @@ fn the_whole_networks_gradient_matches_finite_differences_in_every_tensor() {
     let (model, batch) = steady_start(Arch::YoloxNano);
     let learner = Learner::new(&model, &Hardware::Cpu(Cpu::default())).unwrap();
     let (predictions, raw) = learner.predict(&batch).unwrap();
+    let weighting = Weighting { class: 1.0, with_l1: false };
     // The assignment has no gradient, so it is held still.
     let matches = learner.assign(&batch, &raw);
-    let gradients = gradients(&predictions, loss(&learner.cells, &raw, &matches, false).1).unwrap();
+    let gradients = gradients(&predictions, loss(&learner.cells, &raw, &matches, weighting).1).unwrap();
     let length =
         |tensor: &candle_core::Tensor| values(tensor).iter().map(|&v| f64::from(v).powi(2)).sum::<f64>().sqrt();
     let mut checked = 0;
@@ -82,7 +83,7 @@ fn the_whole_networks_gradient_matches_finite_differences_in_every_tensor() {
         let step = (2e-3 / steepness).min(0.02);
         let [above, below] = [step, -step].map(|step| {
             variable.set(&(&start + (&way * step).unwrap()).unwrap()).unwrap();
-            loss(&learner.cells, &learner.predict(&batch).unwrap().1, &matches, false).0.total()
+            loss(&learner.cells, &learner.predict(&batch).unwrap().1, &matches, weighting).0.total()
         });
         variable.set(&start).unwrap();
         let measured = (above - below) / (2.0 * step);
