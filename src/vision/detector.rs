@@ -136,12 +136,11 @@ impl HostRunner {
     pub(super) fn run(&mut self, picture: &Picture, letterbox: &Letterbox, floor: f32) -> Result<Vec<Detection>> {
         let Self { network, pool, input, cells, cell_width } = self;
         match network {
-            Network::Plan(plan) => pool.install(|| {
-                letterbox.apply(picture, input);
-                decode(plan.run(input)?, cells, *cell_width, floor)
-            }),
+            Network::Plan(plan) => {
+                pool.install(|| decode(plan.run(letterbox.fitted(picture, input))?, cells, *cell_width, floor))
+            }
             Network::Reference { graph, weights, device } => {
-                pool.install(|| letterbox.apply(picture, input));
+                let input = pool.install(|| letterbox.fitted(picture, input));
                 let pictures =
                     Tensor::from_slice(input, (1, letterbox.input.height, letterbox.input.width, 3), device)?;
                 let raw = reference::predict(graph, weights, &pictures)?.flatten_all()?.to_vec1()?;

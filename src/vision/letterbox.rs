@@ -47,8 +47,16 @@ impl Letterbox {
         bounds.scaled(self.scale.recip())
     }
 
-    /// Fills `input` with RGB bytes.
-    pub fn apply(&self, picture: &Picture, input: &mut [u8]) {
+    /// Gives the input's RGB bytes, drawn in `room` unless the picture already is that input.
+    pub fn fitted<'a>(&self, picture: &'a Picture, room: &'a mut [u8]) -> &'a [u8] {
+        if self.source == self.input {
+            return &picture.as_raw()[..room.len()];
+        }
+        self.apply(picture, room);
+        room
+    }
+
+    fn apply(&self, picture: &Picture, input: &mut [u8]) {
         const BAND: usize = 16;
         let (line_len, used) = (3 * self.input.width, 3 * self.columns.len());
         let source_line = |y: u32| &picture.as_raw()[3 * self.source.width * y as usize..][..3 * self.source.width];

@@ -77,10 +77,10 @@ impl Block<'_> {
     #[inline(always)]
     unsafe fn multiply<S: Simd, const ROWS: usize, const VECTORS: usize>(&self, simd: S, channel: usize) {
         let Self { filter, operands, .. } = self;
-        let (taps, input) = (&filter.sweep.taps, operands.input);
+        let (taps, input, exit) = (&filter.sweep.taps[..], operands.input, filter.exit(*operands));
         let tap_len = filter.depth * VECTORS * S::F32_LANES;
         // In a dense map, the three taps of a kernel row are one stretch of memory.
-        let rows_join = input.pitch == filter.depth && taps.len() == 9;
+        let rows_join = input.pitch == filter.depth && filter.sweep.is_three_by_three();
         // SAFETY: `locate` marked every tap outside the input, and the panel holds `tap_len` weights for each tap.
         unsafe {
             let panel = filter.values.as_ptr().add(channel * taps.len() * filter.depth);
@@ -104,7 +104,7 @@ impl Block<'_> {
                 let done = std::hint::black_box(sums);
                 for (sums, &pixel) in done.iter().zip(&self.writes[first..self.len]) {
                     for (v, &sum) in sums.iter().enumerate() {
-                        filter.emit(simd, operands, pixel, channel + v * S::F32_LANES, sum);
+                        exit.emit(simd, pixel, channel + v * S::F32_LANES, sum);
                     }
                 }
             }

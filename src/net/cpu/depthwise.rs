@@ -1,64 +1,100 @@
-//! Depthwise convolution: channels lie along the vector, and several pixels share each loaded weight.
+//! Depthwise convolution: channels lie along the vector, and a row of pixels shares each loaded weight.
 
 use std::ops::Range;
 
 use pulp::Simd;
 
-use super::filter::{Filter, Operands, Run};
+use super::filter::{Exit, Filter, Operands, Run};
 use super::simd::{load, vectorised};
+use crate::net::kernels::Map;
 
-const PIXELS: usize = 4;
+/// One vector of channels along one run.
+struct Strip<'a> {
+    filter: &'a Filter,
+    input: Map,
+    exit: Exit,
+    run: Run,
+    channel: usize,
+}
 
 /// # Safety
 /// As for [`Filter::run`].
 pub unsafe fn apply<S: Simd>(simd: S, filter: &Filter, operands: Operands, places: Range<usize>) {
-    let (sweep, input) = (&filter.sweep, operands.input.extent);
     vectorised!(simd, {
-        for mut run in sweep.runs(input, operands.output.extent, places) {
-            while run.len > 0 {
-                let last = run.x + (PIXELS - 1) * sweep.read_step;
-                let inner = run.len >= PIXELS && run.x >= sweep.reach && last + sweep.reach < input.width;
-                // SAFETY: the caller's promise; several pixels go together only away from the sides.
-                let done = unsafe {
-                    if inner {
-                        pixels::<S, PIXELS>(simd, filter, &operands, run)
+        let (input, exit) = (operands.input, filter.exit(operands));
+        for run in filter.sweep.runs(input.extent, operands.output.extent, places) {
+            for channel in (0..filter.outputs).step_by(S::F32_LANES) {
+                let strip = Strip { filter, input, exit, run, channel };
+                // SAFETY: the caller's promise.
+                unsafe {
+                    if filter.sweep.is_three_by_three() && channel + S::F32_LANES <= filter.outputs {
+                        strip.three_by_three(simd);
                     } else {
-                        pixels::<S, 1>(simd, filter, &operands, run)
+                        strip.any_taps(simd);
                     }
-                };
-                run.len -= done;
-                run.x += done * sweep.read_step;
-                run.read += done * sweep.read_step;
-                run.write += done * sweep.write_step;
+                }
             }
         }
     });
 }
 
-/// Computes the first `N` places of a run. A tap must land for all of them or for none.
-#[inline(always)]
-unsafe fn pixels<S: Simd, const N: usize>(simd: S, filter: &Filter, operands: &Operands, run: Run) -> usize {
-    let (sweep, input) = (&filter.sweep, operands.input);
-    let step = sweep.read_step * input.pitch;
-    for channel in (0..filter.outputs).step_by(S::F32_LANES) {
-        let available = filter.outputs - channel;
-        // SAFETY: only taps that land are read, and weights and bias are padded to whole vectors.
+impl Strip<'_> {
+    /// Weights and bias are padded to whole vectors.
+    #[inline(always)]
+    unsafe fn vector<S: Simd>(&self, simd: S, table: &[f32], row: usize) -> S::f32s {
+        // SAFETY: the callers name only rows of the table.
+        unsafe { load(simd, table.as_ptr().add(row * self.filter.panel_width + self.channel), usize::MAX) }
+    }
+
+    /// Keeps all nine weights in registers. A row outside the map reads the middle one, with weights of zero.
+    #[inline(always)]
+    unsafe fn three_by_three<S: Simd>(self, simd: S) {
+        let Self { filter, input, exit, run, channel } = self;
+        let (zero, step, width) = (simd.splat_f32s(0.0), filter.sweep.read_step, input.extent.width);
+        let (mut weights, mut rows) = ([[zero; 3]; 3], [input.at(run.read, channel); 3]);
+        // SAFETY: only rows and columns inside the map are read.
         unsafe {
-            let mut sums = [load(simd, filter.bias.as_ptr().add(channel), S::F32_LANES); N];
-            for (index, tap) in sweep.taps.iter().enumerate() {
-                if tap.lands(run.y, run.x, input.extent) {
-                    let weight =
-                        load(simd, filter.values.as_ptr().add(index * filter.panel_width + channel), usize::MAX);
-                    let first = input.at(run.read.wrapping_add_signed(tap.offset(input.extent)), channel);
-                    for (n, sum) in sums.iter_mut().enumerate() {
-                        *sum = simd.mul_add_e_f32s(load(simd, first.add(n * step), available), weight, *sum);
+            for (y, (weights, row)) in weights.iter_mut().zip(&mut rows).enumerate() {
+                if (run.y + y).wrapping_sub(1) < input.extent.height {
+                    *row = input.at(run.read + y * width - width, channel);
+                    for (x, weight) in weights.iter_mut().enumerate() {
+                        *weight = self.vector(simd, &filter.values, 3 * y + x);
                     }
                 }
             }
-            for (n, sum) in sums.into_iter().enumerate() {
-                filter.emit(simd, operands, run.write + n * sweep.write_step, channel, sum);
+            let bias = self.vector(simd, &filter.bias, 0);
+            for n in 0..run.len {
+                let mut sums = [zero, bias, zero];
+                for (x, sum) in sums.iter_mut().enumerate() {
+                    if x == 1 || (run.x + n * step + x).wrapping_sub(1) < width {
+                        let offset = ((n * step + x) as isize - 1) * input.pitch as isize;
+                        for (row, weights) in rows.iter().zip(&weights) {
+                            *sum = simd.mul_add_e_f32s(load(simd, row.offset(offset), usize::MAX), weights[x], *sum);
+                        }
+                    }
+                }
+                exit.emit(simd, run.write + n, channel, simd.add_f32s(simd.add_f32s(sums[0], sums[1]), sums[2]));
             }
         }
     }
-    N
+
+    #[inline(always)]
+    unsafe fn any_taps<S: Simd>(self, simd: S) {
+        let Self { filter, input, exit, run, channel } = self;
+        let sweep = &filter.sweep;
+        for n in 0..run.len {
+            // SAFETY: only taps that land are read.
+            unsafe {
+                let mut sum = self.vector(simd, &filter.bias, 0);
+                for (index, tap) in sweep.taps.iter().enumerate() {
+                    if tap.lands(run.y, run.x + n * sweep.read_step, input.extent) {
+                        let pixel = (run.read + n * sweep.read_step).wrapping_add_signed(tap.offset(input.extent));
+                        let value = load(simd, input.at(pixel, channel), filter.outputs - channel);
+                        sum = simd.mul_add_e_f32s(value, self.vector(simd, &filter.values, index), sum);
+                    }
+                }
+                exit.emit(simd, run.write + n * sweep.write_step, channel, sum);
+            }
+        }
+    }
 }

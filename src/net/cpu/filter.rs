@@ -13,7 +13,7 @@ use crate::net::kernels::{Extent, Map};
 /// Weights that stay in the second-level cache while pixels stream past.
 const RESIDENT_WEIGHTS: usize = 48 << 10;
 /// Multiplications that outweigh the cost of claiming a task.
-const TASK_WORK: usize = 200_000;
+const TASK_WORK: usize = 400_000;
 
 #[derive(Clone, Copy)]
 pub struct Operands {
@@ -77,6 +77,11 @@ impl Sweep {
     /// Each output pixel depends on the input pixel of the same number alone.
     pub fn is_pointwise(&self) -> bool {
         self.reach == 0 && self.read_step == 1 && self.write_step == 1
+    }
+
+    /// All nine taps of a 3x3 kernel, row by row.
+    pub fn is_three_by_three(&self) -> bool {
+        self.reach == 1 && self.taps.len() == 9
     }
 
     pub fn grid(&self, output: Extent) -> Extent {
@@ -173,7 +178,7 @@ impl Filter {
 
     /// Grid places that make a worthwhile task.
     pub fn places_per_task(work_per_place: usize) -> usize {
-        (TASK_WORK / work_per_place).max(1).next_multiple_of(TILE_ROWS)
+        (TASK_WORK / work_per_place / TILE_ROWS).max(1) * TILE_ROWS
     }
 
     /// # Safety
@@ -204,20 +209,35 @@ impl Filter {
         }
     }
 
+    #[inline(always)]
+    pub fn exit(&self, operands: Operands) -> Exit {
+        Exit { output: operands.output, shortcut: operands.shortcut, silu: self.silu }
+    }
+}
+
+/// Where a filter's sums go. Kernels hold it by value, so that no store makes them read it again.
+#[derive(Clone, Copy)]
+pub struct Exit {
+    output: Map,
+    shortcut: Option<Map>,
+    silu: bool,
+}
+
+impl Exit {
     /// Activates a vector of biased sums, adds the shortcut, and stores it.
     ///
     /// # Safety
     /// The pixel and channel must lie in the output.
     #[inline(always)]
-    pub unsafe fn emit<S: Simd>(&self, simd: S, operands: &Operands, pixel: usize, channel: usize, sum: S::f32s) {
-        let available = self.outputs - channel;
+    pub unsafe fn emit<S: Simd>(self, simd: S, pixel: usize, channel: usize, sum: S::f32s) {
+        let available = self.output.extent.channels - channel;
         let mut value = if self.silu { silu(simd, sum) } else { sum };
         // SAFETY: the caller's promise; a shortcut has the output's extent.
         unsafe {
-            if let Some(shortcut) = operands.shortcut {
+            if let Some(shortcut) = self.shortcut {
                 value = simd.add_f32s(value, load(simd, shortcut.at(pixel, channel), available));
             }
-            store(simd, operands.output.at(pixel, channel), available, value);
+            store(simd, self.output.at(pixel, channel), available, value);
         }
     }
 }

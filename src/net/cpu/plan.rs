@@ -8,7 +8,7 @@ use pulp::Simd;
 use super::filter::{Filter, Operands, Sweep};
 use super::simd::{Aligned, with_simd};
 use super::winograd::{TILES_TO_REPAY_READING, Winograd};
-use super::workers::share_pieces;
+use super::workers::{share_pieces, with_scratch};
 use super::{Cpu, spatial};
 use crate::domain::Size;
 use crate::net::kernels::Map;
@@ -21,15 +21,21 @@ const CHAIN_WEIGHTS: usize = 96 << 10;
 pub struct CpuPlan {
     cpu: Cpu,
     size: Size,
-    stages: Vec<Vec<Layer>>,
+    stages: Vec<Stage>,
     arena: Aligned,
     /// Maps of the buffers, with addresses counted from the arena's start.
     buffers: Vec<Map>,
     outputs: Vec<View>,
 }
 
-/// A stage is one layer, or a chain: a convolution and the pointwise ones after it, run together over a few pixels
-/// at a time, while those are still in the cache.
+/// One layer, or a chain: a convolution and the pointwise ones after it, run together over a few pixels at a time,
+/// while those are still in the cache.
+struct Stage {
+    layers: Vec<Layer>,
+    /// Buffers that no other stage uses. They never reach the arena: each thread holds just the pixels it is on.
+    private: Vec<usize>,
+}
+
 struct Layer {
     kernel: Kernel,
     reads: Vec<View>,
@@ -49,15 +55,15 @@ impl CpuPlan {
     pub fn compile(cpu: Cpu, graph: &Graph, weights: &Weights, size: Size) -> Result<Self> {
         let Program { buffers, steps, outputs } = Program::lower(graph, weights, size)?;
         let mut buffers: Vec<_> = buffers.into_iter().map(|extent| Map::dense(0, extent)).collect();
-        let mut stages: Vec<Vec<Layer>> = Vec::new();
+        let mut stages: Vec<Stage> = Vec::new();
         for step in steps {
             let layer = with_simd!(cpu, simd => Layer::new(simd, step, &buffers));
             match stages.last_mut() {
-                Some(chain) if layer.can_join(chain, &buffers) => chain.push(layer),
-                _ => stages.push(vec![layer]),
+                Some(Stage { layers, .. }) if layer.can_join(layers, &buffers) => layers.push(layer),
+                _ => stages.push(Stage { layers: vec![layer], private: Vec::new() }),
             }
         }
-        let arena = Aligned::zeros(place(&mut buffers, &stages, &outputs));
+        let arena = Aligned::zeros(place(&mut buffers, &mut stages, &outputs));
         Ok(Self { cpu, size, stages, arena, buffers, outputs })
     }
 
@@ -65,13 +71,10 @@ impl CpuPlan {
     pub fn run(&mut self, picture: &[u8]) -> Result<impl Iterator<Item = &[f32]>> {
         ensure!(picture.len() == 3 * self.size.area(), "the plan takes pictures of {}", self.size);
         let (start, picture) = (self.arena.as_mut_ptr().expose_provenance(), picture.as_ptr().expose_provenance());
-        let map = |view: View| {
-            let whole = self.buffers[view.buffer];
-            view.within(Map { address: start + whole.address, ..whole }, size_of::<f32>())
-        };
+        let map = |buffer: usize| Map { address: start + self.buffers[buffer].address, ..self.buffers[buffer] };
         for stage in &self.stages {
             // SAFETY: the maps fit their layers and lie in the arena, apart from any other that is in use.
-            unsafe { with_simd!(self.cpu, simd => run_stage(simd, stage, picture, &map)) };
+            unsafe { with_simd!(self.cpu, simd => stage.run(simd, picture, &map)) };
         }
         Ok(self.outputs.iter().map(|view| {
             let Map { address, extent, .. } = self.buffers[view.buffer];
@@ -112,38 +115,59 @@ impl Layer {
             && pixels(self) >= 128 * rayon::current_num_threads()
     }
 
-    fn operands(&self, map: &impl Fn(View) -> Map) -> Operands {
-        Operands { input: map(self.reads[0]), output: map(self.writes), shortcut: self.reads.get(1).copied().map(map) }
+    #[inline(always)]
+    fn operands(&self, buffer: impl Fn(usize) -> Map) -> Operands {
+        let map = |view: &View| view.within(buffer(view.buffer), size_of::<f32>());
+        let (output, shortcut) = (map(&self.writes), self.reads.get(1).map(map));
+        Operands { input: self.reads.first().map_or(output, map), output, shortcut }
     }
 }
 
-unsafe fn run_stage<S: Simd>(simd: S, stage: &[Layer], picture: usize, map: &(impl Fn(View) -> Map + Sync)) {
-    let (layer, output) = (&stage[0], map(stage[0].writes));
-    // SAFETY: the caller's promise. In a chain, only the first layer reads pixels of other tasks.
-    unsafe {
-        match &layer.kernel {
-            Kernel::Direct(_) if stage.len() > 1 => {
-                let chain = || stage.iter().filter_map(|layer| Some((layer.filter()?, layer)));
-                let places = Filter::places_per_task(chain().map(|(filter, _)| filter.work_per_place()).sum());
-                share_pieces(output.extent.pixels(), places, |pixels| {
-                    for (filter, layer) in chain() {
-                        filter.apply(simd, layer.operands(map), pixels.clone(), 0..filter.panels());
-                    }
-                });
+impl Stage {
+    unsafe fn run<S: Simd>(&self, simd: S, picture: usize, map: &(impl Fn(usize) -> Map + Sync)) {
+        let operands @ Operands { input, output, .. } = self.layers[0].operands(map);
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &self.layers[0].kernel {
+                Kernel::Direct(_) if self.layers.len() > 1 => self.run_chain(simd, output.extent.pixels(), map),
+                Kernel::Direct(filter) => filter.run(simd, operands),
+                Kernel::Winograd(filter) => filter.run(simd, operands),
+                Kernel::Focus => spatial::focus(simd, picture, output),
+                Kernel::MaxPool(window) => spatial::max_pool(simd, *window, input, output),
+                Kernel::Resample => spatial::resample(simd, input, output),
             }
-            Kernel::Direct(filter) => filter.run(simd, layer.operands(map)),
-            Kernel::Winograd(filter) => filter.run(simd, layer.operands(map)),
-            Kernel::Focus => spatial::focus(simd, picture, output),
-            Kernel::MaxPool(window) => spatial::max_pool(simd, *window, map(layer.reads[0]), output),
-            Kernel::Resample => spatial::resample(simd, map(layer.reads[0]), output),
         }
+    }
+
+    unsafe fn run_chain<S: Simd>(&self, simd: S, pixels: usize, map: &(impl Fn(usize) -> Map + Sync)) {
+        let chain = || self.layers.iter().filter_map(|layer| Some((layer.filter()?, layer)));
+        let places = Filter::places_per_task(chain().map(|(filter, _)| filter.work_per_place()).sum());
+        let scratch_len = |buffers: &[usize]| buffers.iter().map(|&buffer| places * map(buffer).pitch).sum::<usize>();
+        share_pieces(pixels, places, |pixels| {
+            with_scratch(scratch_len(&self.private), |scratch| {
+                let map = |buffer: usize| match self.private.iter().position(|&private| private == buffer) {
+                    // Placed so that this task's first pixel falls on the buffer's share of the scratch.
+                    Some(n) => {
+                        let share = scratch.wrapping_add(scratch_len(&self.private[..n]));
+                        let address = share.wrapping_sub(pixels.start * map(buffer).pitch).expose_provenance();
+                        Map { address, ..map(buffer) }
+                    }
+                    None => map(buffer),
+                };
+                for (filter, layer) in chain() {
+                    // SAFETY: the caller's promise. Only the first layer reads pixels of other tasks, and an earlier
+                    // stage wrote those.
+                    unsafe { filter.apply(simd, layer.operands(map), pixels.clone(), 0..filter.panels()) };
+                }
+            });
+        });
     }
 }
 
 /// Gives each buffer the lowest address that is free for as long as it is in use. Returns the arena's length.
-fn place(buffers: &mut [Map], stages: &[Vec<Layer>], outputs: &[View]) -> usize {
+fn place(buffers: &mut [Map], stages: &mut [Stage], outputs: &[View]) -> usize {
     let views = stages.iter().enumerate().flat_map(|(time, stage)| {
-        stage.iter().flat_map(|layer| layer.reads.iter().chain([&layer.writes])).map(move |view| (time, view))
+        stage.layers.iter().flat_map(|layer| layer.reads.iter().chain([&layer.writes])).map(move |view| (time, view))
     });
     let mut lives = vec![(usize::MAX, 0); buffers.len()];
     for (time, view) in views.chain(outputs.iter().map(|view| (stages.len(), view))) {
@@ -155,6 +179,10 @@ fn place(buffers: &mut [Map], stages: &[Vec<Layer>], outputs: &[View]) -> usize 
     let mut arena_len = 0;
     for buffer in order {
         let ((born, dies), len) = (lives[buffer], buffers[buffer].extent.elements().next_multiple_of(16));
+        if born == dies && stages[born].layers.len() > 1 {
+            stages[born].private.push(buffer);
+            continue;
+        }
         taken.retain(|(_, until)| *until >= born);
         taken.sort_by_key(|(range, _)| range.start);
         let start =

@@ -44,7 +44,7 @@ fn tile_grid(map: Extent) -> Extent {
 impl Winograd {
     pub fn suits(filter: &Filter, output: Extent, least_tiles: usize) -> bool {
         let sweep = &filter.sweep;
-        let plain = sweep.taps.len() == 9 && sweep.reach == 1 && sweep.read_step == 1 && sweep.write_step == 1;
+        let plain = sweep.is_three_by_three() && sweep.read_step == 1;
         plain && filter.depth * filter.outputs >= 256 && !filter.depthwise && tile_grid(output).pixels() >= least_tiles
     }
 
@@ -196,6 +196,7 @@ impl Patches<'_> {
     #[inline(always)]
     unsafe fn transform_outputs<S: Simd>(&self, simd: S, channels: Range<usize>) {
         let (filter, Extent { height, width, .. }) = (self.filter, self.operands.output.extent);
+        let exit = filter.exit(self.operands);
         for (slot, tile) in self.tiles.clone().enumerate() {
             let (top, left, pixel) = self.corner(tile);
             for channel in channels.clone().step_by(S::F32_LANES) {
@@ -215,7 +216,7 @@ impl Patches<'_> {
                         for (y, sum) in gather_outputs(simd, column(&rows, x)).into_iter().enumerate() {
                             if top + y < height {
                                 let sum = simd.add_f32s(sum, bias);
-                                filter.emit(simd, &self.operands, pixel + y * width + x, channel, sum);
+                                exit.emit(simd, pixel + y * width + x, channel, sum);
                             }
                         }
                     }
