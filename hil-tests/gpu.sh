@@ -24,4 +24,5 @@ if [ -n "${OFFICIAL:-}" ]; then
   python3 "$here/peers/official_boxes.py" "$binary" "$OFFICIAL" --device cuda || failed=1
 fi
 python3 "$here/peers/pytorch.py" "$binary" cuda || failed=1
+python3 "$here/peers/tensorrt_inference.py" "$binary" || failed=1
 exit $failed

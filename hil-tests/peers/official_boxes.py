@@ -12,8 +12,9 @@ import cv2
 import numpy as np
 import onnxruntime
 import sorter
+from pipeline import CONFIDENCE, NMS, Pipeline
 
-SIDE, CONFIDENCE, NMS = 416, 0.3, 0.45
+SIDE = 416
 MAX_CORNER_PX, MAX_SCORE = 1.0, 0.01
 
 Boxes = list[dict[str, Any]]
@@ -21,22 +22,9 @@ Boxes = list[dict[str, Any]]
 
 def run_export(model: Path, photos: list[Path]) -> Boxes:
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-    cells = np.array([(x, y, s) for s in (8, 16, 32) for y in range(SIDE // s) for x in range(SIDE // s)])
-    found = []
-    for photo in photos:
-        picture = cv2.imread(str(photo))
-        assert picture is not None, photo
-        scale = SIDE / max(picture.shape[:2])
-        height, width = (int(side * scale) for side in picture.shape[:2])
-        canvas = np.full((SIDE, SIDE, 3), 114, np.float32)
-        canvas[:height, :width] = cv2.resize(picture, (width, height))
-        raw = session.run(None, {"images": canvas.transpose(2, 0, 1)[None]})[0][0]
-        centre, size = (raw[:, :2] + cells[:, :2]) * cells[:, 2:] / scale, np.exp(raw[:, 2:4]) * cells[:, 2:] / scale
-        scores = raw[:, 4] * raw[:, 5:].max(1)
-        for n in cv2.dnn.NMSBoxes(np.hstack([centre - size / 2, size]).tolist(), scores.tolist(), CONFIDENCE, NMS):
-            box = [*(centre[n] - size[n] / 2), *(centre[n] + size[n] / 2)]
-            found.append({"image": photo.name, "class_id": raw[n, 5:].argmax(), "score": scores[n], "box": box})
-    return found
+    pipeline = Pipeline(lambda images: session.run(None, {"images": images})[0], SIDE, SIDE)
+    pictures = {photo.name: np.asarray(cv2.imread(str(photo))) for photo in photos}
+    return [{"image": name, **box} for name, picture in pictures.items() for box in pipeline.detect(picture)]
 
 
 def agrees(what: str, found: Boxes, expected: Boxes) -> bool:
@@ -61,7 +49,10 @@ def main() -> None:
     expected = [json.loads(line) for line in (args.folder / "expected.jsonl").read_text().splitlines()]
     photos, model = sorted((args.folder / "images").iterdir()), ["--model", args.folder / "yolox_nano.pth"]
     detect = ["detect", *model, "--conf", CONFIDENCE, "--nms", NMS, "--device", args.device, *photos]
-    found = {f"{engine} on {args.device}": sorter.lines(args.binary, *detect, "--engine", engine) for engine in ("plan", "reference")}
+    found = {
+        f"{engine} on {args.device}": sorter.lines(args.binary, *detect, "--engine", engine)
+        for engine in ("plan", "reference")
+    }
     with tempfile.TemporaryDirectory() as folder:
         sorter.result(args.binary, "export", *model, "--out", Path(folder) / "model.onnx")
         found["export in ONNX Runtime"] = run_export(Path(folder) / "model.onnx", photos)

@@ -6,6 +6,7 @@ is from a batch in host memory through the loss to AdamW and the moving average;
 """
 
 import argparse
+import multiprocessing
 from collections.abc import Callable
 from pathlib import Path
 
@@ -89,6 +90,18 @@ def time_training(arch: str, size: str, batch: int, device: str) -> float:
     return sorter.median_ms(step, 2)
 
 
+def peak_mib() -> float:
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
+def cpu_training_mib(arch: str, size: str, batch: int) -> float:
+    """In a fresh process: how far training raises the peak memory above that of PyTorch at rest."""
+    torch.set_num_threads(2)
+    before = peak_mib()
+    time_training(arch, size, batch, "cpu")
+    return peak_mib() - before
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
@@ -110,7 +123,13 @@ def main() -> None:
             report(f"infer {arch} {size}, PyTorch {manner}", ours, theirs)
     for arch, size, batch in TRAINING[args.device]:
         timing = sorter.result(args.binary, "bench", "train", "--arch", arch, "--size", size, "--batch", batch, *common)
-        report(f"train {arch} {size}, batch {batch}", timing["median_ms"], time_training(arch, size, batch, args.device))
+        report(
+            f"train {arch} {size}, batch {batch}", timing["median_ms"], time_training(arch, size, batch, args.device)
+        )
+        if args.device == "cpu":
+            with multiprocessing.get_context("spawn").Pool(1) as fresh:
+                theirs = fresh.apply(cpu_training_mib, (arch, size, batch))
+            report("its peak memory, MiB", timing["peak_memory_mib"], theirs)
 
 
 if __name__ == "__main__":

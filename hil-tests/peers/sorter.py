@@ -11,7 +11,7 @@ from typing import Any
 
 def lines(binary: Path, *arguments: object) -> list[dict[str, Any]]:
     """Runs a command with --json, and gives each object that it prints."""
-    command = [str(binary), *map(str, arguments), "--json"]
+    command = [str(binary.absolute()), *map(str, arguments), "--json"]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return [json.loads(line) for line in output.splitlines()]
 

@@ -25,13 +25,16 @@ class Plan:
     seconds: int
     most_loss_pct: float
     least_removal_pct: float
+    from_pictures: bool = False
 
 
 PLANS = {
     # In a single minute one large potato is 0.2% and one large stone 2%, so these limits are wider.
     "quick": Plan(range(11, 12), 60, most_loss_pct=0.3, least_removal_pct=97.5),
     "full": Plan(range(11, 16), 240, most_loss_pct=0.03, least_removal_pct=98.5),
-    "pictures": Plan(range(11, 13), 120, most_loss_pct=0.3, least_removal_pct=80.0),
+    "pictures": Plan(range(11, 16), 120, most_loss_pct=0.3, least_removal_pct=80.0, from_pictures=True),
+    # The paper's constraints, for a model that has never seen the referee's pictures.
+    "starter": Plan(range(11, 16), 120, most_loss_pct=1.0, least_removal_pct=60.0, from_pictures=True),
 }
 MOST_AIR_MS = 50
 MOST_FRAMES_INFERRED = 0.25
@@ -60,7 +63,7 @@ class Check:
         return run(sys.executable, "-B", self.args.shared / "referee/referee.py", *args)
 
     def record(self, scenario: str, seed: int, *options: object) -> Path:
-        folder = self.work / f"{self.args.plan}-{scenario}-{seed}"
+        folder = self.work / f"{'pictures' if self.plan.from_pictures else self.args.plan}-{scenario}-{seed}"
         complete = folder / "complete"
         if not complete.exists():
             truth = folder.with_suffix(".npz")
@@ -121,7 +124,7 @@ class Check:
         shutil.rmtree(part)
 
     def run(self) -> None:
-        if self.args.plan == "pictures":
+        if self.plan.from_pictures:
             self.sort("nominal", "--fps", 12, "--cut-outs", self.args.cut_outs or self.args.shared / "data/cut-outs")
             return
         for scenario in SCENARIOS:
@@ -134,8 +137,8 @@ def main() -> None:
     parser.add_argument("plan", choices=PLANS)
     parser.add_argument("binary", type=Path)
     parser.add_argument("shared", type=Path, help="the folder that holds referee/ and data/")
-    parser.add_argument("--model", type=Path, help="for `pictures`; the starter model by default")
-    parser.add_argument("--cut-outs", type=Path, help="for `pictures`: cut-outs that the model has not seen")
+    parser.add_argument("--model", type=Path, help="for pictures; the starter model by default")
+    parser.add_argument("--cut-outs", type=Path, help="for pictures: cut-outs that the model has not seen")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep recordings for the next run")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 use rand::{Rng, SeedableRng};
 use serde::Serialize;
@@ -67,6 +67,8 @@ struct Timing {
     runs: usize,
     median_ms: f64,
     p99_ms: f64,
+    /// Of the whole process, on the host.
+    peak_memory_mib: f64,
 }
 
 impl Bench {
@@ -94,7 +96,18 @@ impl Bench {
         };
         let (median_ms, p99_ms) = (times[times.len() / 2], times[times.len() * 99 / 100]);
         let (device, parameters) = (hardware.to_string(), model.graph().parameter_count());
-        output.print(&Timing { arch, size, batch, device, parameters, runs: times.len(), median_ms, p99_ms })
+        let peak_memory_mib = peak_memory_mib()?;
+        output.print(&Timing {
+            arch,
+            size,
+            batch,
+            device,
+            parameters,
+            runs: times.len(),
+            median_ms,
+            p99_ms,
+            peak_memory_mib,
+        })
     }
 }
 
@@ -110,6 +123,14 @@ fn time(period: Duration, mut work: impl FnMut(usize) -> Result<()>) -> Result<V
     }
     times.sort_by(f64::total_cmp);
     Ok(times)
+}
+
+/// From `/proc`, since `getrusage` counts the memory of the process that started this one.
+fn peak_memory_mib() -> Result<f64> {
+    let status = std::fs::read_to_string("/proc/self/status").context("cannot read /proc/self/status")?;
+    let kib =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
+    Ok(kib.context("/proc/self/status gives no peak memory")? / 1024.0)
 }
 
 fn made_up_batch(size: Size, pictures: usize) -> Batch {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 
+use crate::control::DETECTION_FLOOR;
 use crate::net::DeviceChoice;
 use crate::vision::{DetectorOptions, Engine, Model};
 
@@ -38,6 +39,11 @@ impl ModelArgs {
 
     pub fn options(&self) -> DetectorOptions {
         DetectorOptions { engine: self.engine, ..self.compute.options() }
+    }
+
+    /// The control core weighs weak looks too, so its detector keeps far more than a model's own thresholds would.
+    pub fn sorting_options(&self) -> DetectorOptions {
+        DetectorOptions { confidence: Some(DETECTION_FLOOR), ..self.options() }
     }
 }
 

@@ -8,12 +8,11 @@ use indicatif::ProgressBar;
 use super::Output;
 use super::model_args::ModelArgs;
 use crate::config::Config;
-use crate::control::DETECTION_FLOOR;
 use crate::domain::{Class, Role, Size};
 use crate::files;
 use crate::journal::{Recording, write_pulses};
 use crate::runtime::replay::replay;
-use crate::vision::{Detector, DetectorOptions};
+use crate::vision::Detector;
 
 #[derive(clap::Args)]
 pub struct Replay {
@@ -49,8 +48,7 @@ impl Replay {
             if model.classes.iter().all(|class| class.role == Role::Keep) {
                 eprintln!("The model ejects none of its classes, so there will be no pulses.");
             }
-            let options = DetectorOptions { confidence: Some(DETECTION_FLOOR), ..self.model.options() };
-            let mut detector = Detector::new(&model, &options)?;
+            let mut detector = Detector::new(&model, &self.model.sorting_options())?;
             let progress = ProgressBar::new_spinner();
             let detect = |path: &Path| {
                 progress.set_message(path.display().to_string());

@@ -43,7 +43,7 @@ impl Args {
     pub fn run(self, output: Output) -> Result<()> {
         let interrupts = interrupts()?;
         let Simulation { rig, simulator, machine } = Simulation::load(self.config.as_deref())?;
-        let (model, options) = (self.model.load()?, self.model.options());
+        let (model, options) = (self.model.load()?, self.model.sorting_options());
         let inference = Inference::start(model.classes.clone(), rig.camera.size, move || {
             let mut detector = Detector::new(&model, &options)?;
             Ok(move |picture: &_| detector.detect(picture))

@@ -119,7 +119,7 @@ impl Args {
             });
         };
         let (mut studio, mut detector) =
-            (Studio::new(machine, simulator), Detector::new(model, &self.model.options())?);
+            (Studio::new(machine, simulator), Detector::new(model, &self.model.sorting_options())?);
         run_trial(rig, simulator, self.seconds, &model.classes, |frame| detector.detect(&studio.photograph(frame)))
     }
 }
