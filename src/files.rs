@@ -1,16 +1,18 @@
 //! Reading and replacing users' files, with errors that name them.
 
 use std::fs::{self, File, Permissions};
-use std::io::{BufWriter, Read, Write};
+use std::io::{BufWriter, Cursor, Read, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+use anyhow::{Context, Result, anyhow, ensure};
+use image::metadata::Orientation;
+use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, ImageResult};
 
-use crate::domain::Picture;
+use crate::domain::{Picture, Size};
 
 const MAX_PICTURE_SIDE_PX: u32 = 16_384;
+const MAX_PICTURE_MIB: u64 = 1024;
 
 /// Reads a whole file, refusing one of more than `max_mib` MiB.
 pub fn read_bytes(path: &Path, max_mib: u64) -> Result<Vec<u8>> {
@@ -41,20 +43,58 @@ pub fn read_picture(path: &Path) -> Result<Picture> {
 
 /// As [`read_picture`], with the file's own channels.
 pub fn read_image(path: &Path) -> Result<DynamicImage> {
-    let decode = || -> Result<DynamicImage> {
-        let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
-        let (width, height) = decoder.dimensions();
-        let sides = 1..=MAX_PICTURE_SIDE_PX;
+    with_decoder(path, |decoder, orientation| {
+        let mut image = DynamicImage::from_decoder(decoder)?;
+        image.apply_orientation(orientation);
+        Ok(image)
+    })
+}
+
+/// The size that [`read_picture`] would give, without decoding.
+pub fn picture_size(path: &Path) -> Result<Size> {
+    with_decoder(path, |decoder, orientation| {
+        let (width, height) = (decoder.dimensions().0 as usize, decoder.dimensions().1 as usize);
+        let upright =
+            [Orientation::NoTransforms, Orientation::Rotate180, Orientation::FlipHorizontal, Orientation::FlipVertical];
+        Ok(if upright.contains(&orientation) { Size::new(width, height) } else { Size::new(height, width) })
+    })
+}
+
+fn with_decoder<T>(
+    path: &Path,
+    read: impl FnOnce(Box<dyn ImageDecoder + '_>, Orientation) -> ImageResult<T>,
+) -> Result<T> {
+    let bytes = read_bytes(path, MAX_PICTURE_MIB)?;
+    // The library's errors repeat their causes, so only their own words are kept.
+    let plainly = |error: ImageError| anyhow!("{}", error.to_string().trim());
+    let attempt = || {
+        let format = image::guess_format(&bytes).ok().filter(ImageFormat::reading_enabled);
+        let format = format.context("it is not a JPEG, PNG or BMP file")?;
+        ensure!(format != ImageFormat::Jpeg || jpeg_is_whole(&bytes), "it was cut short");
+        let mut decoder = ImageReader::with_format(Cursor::new(&bytes), format).into_decoder().map_err(plainly)?;
+        let ((width, height), sides) = (decoder.dimensions(), 1..=MAX_PICTURE_SIDE_PX);
         ensure!(
             sides.contains(&width) && sides.contains(&height),
             "it is {width}x{height}, and a side must be 1 to {MAX_PICTURE_SIDE_PX} pixels"
         );
-        let orientation = decoder.orientation()?;
-        let mut image = DynamicImage::from_decoder(decoder)?;
-        image.apply_orientation(orientation);
-        Ok(image)
+        let orientation = decoder.orientation().map_err(plainly)?;
+        read(Box::new(decoder), orientation).map_err(plainly)
     };
-    decode().with_context(|| format!("cannot read the picture {}", path.display()))
+    attempt().with_context(|| format!("cannot read the picture {}", path.display()))
+}
+
+/// The decoder fills a cut JPEG with grey, which would pass for an empty belt. A whole one has an end marker after
+/// its header segments, which are skipped because a thumbnail in them has one too.
+fn jpeg_is_whole(bytes: &[u8]) -> bool {
+    const START_OF_SCAN: u8 = 0xda;
+    let mut rest = &bytes[2..];
+    while let &[0xff, marker, high, low, ..] = rest
+        && marker != START_OF_SCAN
+    {
+        let len = if marker == 0xff { 1 } else { 2 + usize::from(u16::from_be_bytes([high, low])) };
+        rest = rest.get(len..).unwrap_or_default();
+    }
+    rest.windows(2).rev().any(|pair| pair == [0xff, 0xd9])
 }
 
 /// Writes a picture in the format that its extension names.
@@ -62,19 +102,70 @@ pub fn write_picture(path: &Path, picture: &Picture) -> Result<()> {
     replace(path, |file| Ok(picture.write_to(file, ImageFormat::from_path(path)?)?))
 }
 
-/// Replaces a file atomically: a reader, or a power cut, finds the old content or the whole new one.
+/// Refuses an output that is one of the command's own inputs.
+pub fn ensure_spares<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+    let Ok(existing) = output.canonicalize() else { return Ok(()) };
+    let is_input = inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == existing));
+    ensure!(!is_input, "{} is an input of this command, and would be replaced; write elsewhere", output.display());
+    Ok(())
+}
+
+/// Replaces a file atomically: a reader, or a power cut, finds the old content or the whole new one. A link's target
+/// is replaced and not the link; a pipe or a device is just written to.
 pub fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
-    let attempt = || -> Result<()> {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        fs::create_dir_all(folder)?;
-        let draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-        let mut writer = BufWriter::new(draft.as_file());
+    let fill = |file: &File| {
+        let mut writer = BufWriter::new(file);
         write(&mut writer)?;
-        writer.flush()?;
-        drop(writer);
+        anyhow::Ok(writer.flush()?)
+    };
+    let attempt = || -> Result<()> {
+        if path.exists() && !path.is_file() {
+            return fill(&File::create(path)?);
+        }
+        let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let folder = target.parent().context("it has no folder")?;
+        fs::create_dir_all(folder)?;
+        let draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
+        // The draft's own name would only puzzle.
+        let draft = draft.map_err(|error| std::io::Error::from(error.kind()))?;
+        fill(draft.as_file())?;
         draft.as_file().sync_all()?;
-        draft.persist(path).map_err(|failure| failure.error)?;
+        draft.persist(&target).map_err(|failure| failure.error)?;
         Ok(())
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::vision::test_card;
+
+    #[test]
+    fn a_picture_cut_anywhere_is_refused_and_one_with_a_trailer_is_not() {
+        let folder = tempfile::tempdir().unwrap();
+        for path in ["a.jpg", "a.png", "a.bmp"].map(|name| folder.path().join(name)) {
+            write_picture(&path, &test_card(Size::new(60, 40))).unwrap();
+            let whole = fs::read(&path).unwrap();
+            for len in (0..whole.len() - 20).step_by(37) {
+                fs::write(&path, &whole[..len]).unwrap();
+                assert!(read_picture(&path).is_err(), "{} cut at {len}", path.display());
+            }
+            fs::write(&path, [&whole[..], b"a phone's video"].concat()).unwrap();
+            assert_eq!(Size::of(&read_picture(&path).unwrap()), picture_size(&path).unwrap());
+        }
+    }
+
+    #[test]
+    fn replacing_follows_a_link_and_a_failed_write_keeps_the_old_content() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, link) = (folder.path().join("file"), folder.path().join("link"));
+        fs::write(&file, "old").unwrap();
+        std::os::unix::fs::symlink(&file, &link).unwrap();
+        assert!(ensure_spares(&link, [&file]).is_err());
+        assert!(replace(&link, |out| out.write_all(b"half").map_err(Into::into).and(Err(anyhow!("no room")))).is_err());
+        assert_eq!(fs::read(&file).unwrap(), b"old");
+        replace(&link, |out| Ok(out.write_all(b"new")?)).unwrap();
+        assert!(link.is_symlink() && fs::read(&file).unwrap() == b"new");
+    }
 }

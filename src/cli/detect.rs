@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::Output;
-use super::model_args::{ModelArgs, share};
+use super::model_args::{ModelArgs, between};
 use crate::domain::Size;
 use crate::files;
 use crate::vision::{Detector, DetectorOptions, draw};
@@ -26,10 +26,10 @@ pub struct Detect {
     #[arg(long, value_name = "WxH")]
     size: Option<Size>,
     /// The least score [default: the model's]
-    #[arg(long, value_parser = share)]
+    #[arg(long, value_parser = between(0.0, 1.0))]
     conf: Option<f32>,
     /// Of two boxes that overlap by more than this, of any classes, the weaker goes [default: the model's]
-    #[arg(long, value_parser = share)]
+    #[arg(long, value_parser = between(0.0, 1.0))]
     nms: Option<f32>,
     /// Write each picture into this folder with its detections drawn
     #[arg(long, value_name = "DIR")]
@@ -60,7 +60,9 @@ impl Detect {
             .flat_map(|paths| paths.par_iter().map(|path| files::read_picture(path)).collect::<Vec<_>>());
         for (n, (path, picture)) in self.images.iter().zip(decoded).enumerate() {
             let (mut picture, image) = (picture?, path.file_name().unwrap_or_default().to_string_lossy());
-            let detections = detector.detect(&picture).map_err(|error| error.context(self.culprits(path)))?;
+            let detections = detector
+                .detect(&picture)
+                .with_context(|| format!("{} failed on {}", self.model.name().display(), path.display()))?;
             for found in &detections {
                 let (class, corners) = (&model.classes[found.class_id].name, found.bounds.corners());
                 output.print(&Found { image: &image, class, class_id: found.class_id, score: found.score, corners })?;
@@ -74,11 +76,6 @@ impl Detect {
             }
         }
         Ok(())
-    }
-
-    fn culprits(&self, picture: &Path) -> String {
-        let model = self.model.model.as_deref().unwrap_or(Path::new("the starter model"));
-        format!("{} failed on {}", model.display(), picture.display())
     }
 }
 

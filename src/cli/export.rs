@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 
@@ -38,16 +38,9 @@ struct Exported {
 
 impl Export {
     pub fn run(self, output: Output) -> Result<()> {
+        files::ensure_spares(&self.out, &self.model)?;
         let model = match (&self.model, self.arch) {
-            (Some(path), _) => {
-                let model = Model::load(path)?;
-                ensure!(
-                    self.out.canonicalize().ok() != path.canonicalize().ok(),
-                    "--out would replace {}",
-                    path.display()
-                );
-                model
-            }
+            (Some(path), _) => Model::load(path)?,
             (None, Some(arch)) => Model::untrained(arch, arch.usual_size())?,
             (None, None) => Model::starter()?,
         };

@@ -1,12 +1,13 @@
 //! The options of every command that runs a network.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 
 use crate::control::DETECTION_FLOOR;
+use crate::domain::Role;
 use crate::net::DeviceChoice;
 use crate::vision::{DetectorOptions, Engine, Model};
 
@@ -35,6 +36,18 @@ pub struct ComputeArgs {
 impl ModelArgs {
     pub fn load(&self) -> Result<Model> {
         self.model.as_deref().map_or_else(Model::starter, Model::load)
+    }
+
+    pub fn load_for_sorting(&self) -> Result<Model> {
+        let model = self.load()?;
+        if model.classes.iter().all(|class| class.role == Role::Keep) {
+            eprintln!("{} ejects none of its classes, so there will be no pulses.", self.name().display());
+        }
+        Ok(model)
+    }
+
+    pub fn name(&self) -> &Path {
+        self.model.as_deref().unwrap_or(Path::new("the starter model"))
     }
 
     pub fn options(&self) -> DetectorOptions {
@@ -66,7 +79,10 @@ pub fn count(most: u64) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=most)
 }
 
-/// Parses a number from 0 to 1.
-pub fn share(text: &str) -> Result<f32, String> {
-    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or_else(|| "it must lie from 0 to 1".to_owned())
+/// Parses a number from `least` to `most`.
+pub fn between(least: f32, most: f32) -> impl Fn(&str) -> Result<f32, String> + Clone {
+    move |text| {
+        let number = text.parse().ok().filter(|number| (least..=most).contains(number));
+        number.ok_or_else(|| format!("it must lie from {least} to {most}"))
+    }
 }

@@ -8,7 +8,7 @@ use indicatif::ProgressBar;
 use super::Output;
 use super::model_args::ModelArgs;
 use crate::config::Config;
-use crate::domain::{Class, Role, Size};
+use crate::domain::{Class, Size};
 use crate::files;
 use crate::journal::{Recording, write_pulses};
 use crate::runtime::replay::replay;
@@ -30,6 +30,7 @@ pub struct Replay {
 
 impl Replay {
     pub fn run(self, output: Output) -> Result<()> {
+        files::ensure_spares(&self.pulses, self.model.model.iter().chain([&self.config]))?;
         let settings = Config::load(&self.config)?.control();
         let recording = Recording::open(&self.recording, settings.camera.size)?;
         ensure!(
@@ -44,10 +45,7 @@ impl Replay {
             }
             replay(recording, &settings, &Class::harvest(), |_| unreachable!("no frame has a picture"))?
         } else {
-            let model = self.model.load()?;
-            if model.classes.iter().all(|class| class.role == Role::Keep) {
-                eprintln!("The model ejects none of its classes, so there will be no pulses.");
-            }
+            let model = self.model.load_for_sorting()?;
             let mut detector = Detector::new(&model, &self.model.sorting_options())?;
             let progress = ProgressBar::new_spinner();
             let detect = |path: &Path| {

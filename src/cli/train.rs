@@ -13,10 +13,11 @@ use serde::Serialize;
 
 use super::Output;
 use super::interrupt::interrupts;
-use super::model_args::{ComputeArgs, count, share};
+use super::model_args::{ComputeArgs, between, count};
 use crate::dataset::{Dataset, class_key};
 use crate::domain::{Class, Role, Size};
 use crate::eval::{CocoMetrics, evaluate};
+use crate::files;
 use crate::net::{Arch, Hardware, Weights};
 use crate::train::{CLASS_WEIGHT, Optimiser, Progress, Recipe, Training};
 use crate::vision::{Model, Provenance, Thresholds};
@@ -47,10 +48,10 @@ pub struct Train {
     #[arg(long, value_enum, default_value_t)]
     optimiser: Optimiser,
     /// How much naming an object counts in the loss; the official loss has 1
-    #[arg(long, default_value_t = CLASS_WEIGHT, value_parser = weight)]
+    #[arg(long, default_value_t = CLASS_WEIGHT, value_parser = between(0.01, 100.0))]
     class_weight: f32,
-    /// The highest learning rate [default: 0.003, or 0.001 with --init; with sgd, 0.01 for every 64 in a batch]
-    #[arg(long, value_parser = share)]
+    /// The highest learning rate [default: 0.008 for Nano and Tiny, else 0.003; 0.001 with --init; with sgd, 0.01 for every 64 in a batch]
+    #[arg(long, value_parser = between(1e-7, 1.0))]
     rate: Option<f32>,
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -72,7 +73,9 @@ impl Train {
         let began = Instant::now();
         self.compute.limit_threads()?;
         ensure!(!self.out.is_dir(), "--out {} is a folder; a bundle is one file", self.out.display());
+        files::ensure_spares(&self.out, &self.init)?;
         let dataset = Dataset::open(&self.dataset)?;
+        dataset.cautions.iter().for_each(|caution| eprintln!("{caution}"));
         let samples = dataset.split("train")?;
         let labelled = samples.iter().any(|sample| !sample.labels.is_empty());
         ensure!(labelled, "{} has no labelled object to train on", self.dataset.display());
@@ -85,7 +88,7 @@ impl Train {
             batch: self.batch,
             class_weight: self.class_weight,
             optimiser: self.optimiser,
-            rate: self.rate.unwrap_or(self.optimiser.usual_rate(self.batch, self.init.is_some())),
+            rate: self.rate.unwrap_or(self.optimiser.usual_rate(start.arch, self.batch, self.init.is_some())),
             seed: self.seed,
         };
         let hardware = Hardware::open(self.compute.device)?;
@@ -156,15 +159,13 @@ impl Train {
                 class.with_context(missing)?.role = Role::Eject;
             }
         }
-        if classes.iter().all(|class| class.role == Role::Keep) {
+        if classes.iter().all(|class| class.role == Role::Eject) {
+            eprintln!("This model knows nothing to keep, so it may eject potatoes. Its classes are: {names}");
+        } else if classes.iter().all(|class| class.role == Role::Keep) {
             eprintln!("This model will eject nothing. Use --eject to name the impurities among: {names}");
         }
         Ok(())
     }
-}
-
-fn weight(text: &str) -> Result<f32, &'static str> {
-    text.parse().ok().filter(|weight| (0.01..=100.0).contains(weight)).ok_or("it must lie from 0.01 to 100")
 }
 
 /// Only the last part of a path goes into a bundle, which may be shared.

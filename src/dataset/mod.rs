@@ -1,12 +1,13 @@
 //! Labelled pictures on disk.
 
 mod voc;
+mod voc_labels;
 pub mod voc_writer;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::domain::Label;
 
@@ -15,6 +16,8 @@ pub struct Dataset {
     /// In lower case: potato, clod and stone first, then the rest by name.
     pub classes: Vec<String>,
     pub samples: Vec<Sample>,
+    /// What is odd about the set, though not wrong.
+    pub cautions: Vec<String>,
     /// Indices into `samples`. A set that lists no splits is all `train`.
     splits: BTreeMap<String, Vec<usize>>,
 }
@@ -26,6 +29,7 @@ pub struct Sample {
 
 impl Dataset {
     pub fn open(root: &Path) -> Result<Self> {
+        ensure!(!root.is_file(), "{} is a file; name the folder of a VOC data set", root.display());
         voc::read(root)
     }
 

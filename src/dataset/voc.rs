@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
-use roxmltree::{Document, Node, ParsingOptions};
 
-use super::{Dataset, Sample, class_key};
-use crate::domain::{Class, Label, PixelBox};
+use super::voc_labels::{Object, parse};
+use super::{Dataset, Sample};
+use crate::domain::{Class, Label};
 use crate::files;
 
 pub(super) const PICTURES: &str = "JPEGImages";
@@ -19,15 +19,9 @@ const PICTURE_EXTENSIONS: [&str; 4] = ["jpg", "jpeg", "png", "bmp"];
 const MAX_LABEL_MIB: u64 = 4;
 const MAX_LIST_MIB: u64 = 256;
 
-struct Object {
-    class: String,
-    bounds: PixelBox,
-    difficult: bool,
-}
-
 pub fn read(root: &Path) -> Result<Dataset> {
     let folder = |name: &str| Some(root.join(name)).filter(|folder| folder.is_dir()).unwrap_or(root.to_owned());
-    let label_files = by_stem(&folder(ANNOTATIONS), &["xml"])?;
+    let label_files = one_each(by_stem(&folder(ANNOTATIONS), &["xml"])?);
     ensure!(
         !label_files.is_empty(),
         "{} holds no VOC label files (.xml), nor does an {ANNOTATIONS} folder in it",
@@ -36,12 +30,21 @@ pub fn read(root: &Path) -> Result<Dataset> {
     let picture_folder = folder(PICTURES);
     let pictures = by_stem(&picture_folder, &PICTURE_EXTENSIONS)?;
     let read_one = |(stem, path): (&String, &PathBuf)| {
-        let (named, objects) =
-            parse(&files::read_text(path, MAX_LABEL_MIB)?).with_context(|| path.display().to_string())?;
-        let picture = pictures.get(stem).or_else(|| pictures.get(picture_stem(&named?)));
-        let picture = picture
-            .with_context(|| format!("{}: its picture is not in {}", path.display(), picture_folder.display()))?;
-        Ok((picture.clone(), objects))
+        let xml = files::read_text(path, MAX_LABEL_MIB)?;
+        let read = || {
+            let annotation = parse(&xml)?;
+            let named = annotation.picture.as_deref().map(file_name);
+            // Labellers leave a stale name behind when files are renamed, so it only settles a choice.
+            let found = pictures.get(stem).or_else(|| pictures.get(picture_stem(named?)));
+            let found = found.with_context(|| format!("its picture is not in {}", picture_folder.display()))?;
+            let is_named = |path: &&PathBuf| named.is_some_and(|name| path.ends_with(name));
+            let picture = found.iter().find(is_named).or(found.first().filter(|_| found.len() == 1));
+            let picture =
+                picture.with_context(|| format!("several pictures are named {stem}, and <filename> names none"))?;
+            annotation.check_fits(files::picture_size(picture)?)?;
+            anyhow::Ok((picture.clone(), annotation.objects))
+        };
+        read().with_context(|| path.display().to_string())
     };
     // Collected first, so that the error is always that of the first bad file.
     let parsed =
@@ -58,27 +61,44 @@ pub fn read(root: &Path) -> Result<Dataset> {
     let samples = parsed
         .into_iter()
         .map(|(picture, objects)| Sample { picture, labels: objects.into_iter().map(label).collect() });
-    Ok(Dataset { root: root.to_owned(), samples: samples.collect(), classes, splits: read_splits(root, &label_files)? })
+    let (samples, splits) = (samples.collect::<Vec<_>>(), read_splits(root, &label_files)?);
+    let unlabelled = pictures.values().map(Vec::len).sum::<usize>().saturating_sub(samples.len());
+    let members = |split: &str| splits.get(split).into_iter().flatten().collect::<BTreeSet<_>>();
+    let leaked = members("train").intersection(&members("val")).count();
+    let cautions = [
+        (unlabelled, "have no label file, and are not used"),
+        (leaked, "are in both train and val, which flatters the score"),
+    ];
+    let cautions = cautions.iter().filter(|(count, _)| *count > 0);
+    let cautions = cautions.map(|(count, what)| format!("{count} pictures of {} {what}.", root.display())).collect();
+    Ok(Dataset { root: root.to_owned(), samples, classes, cautions, splits })
+}
+
+fn one_each(files: BTreeMap<String, Vec<PathBuf>>) -> BTreeMap<String, PathBuf> {
+    files.into_iter().filter_map(|(stem, mut paths)| Some((stem, paths.pop()?))).collect()
 }
 
 /// A folder's files of these extensions. Hidden files are the system's, such as macOS's `._` twins.
-fn by_stem(folder: &Path, extensions: &[&str]) -> Result<BTreeMap<String, PathBuf>> {
+fn by_stem(folder: &Path, extensions: &[&str]) -> Result<BTreeMap<String, Vec<PathBuf>>> {
     let list = || fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<BTreeSet<_>>>();
     let wanted = |path: PathBuf| {
         let (stem, extension) = (path.file_stem()?.to_string_lossy().into_owned(), path.extension()?);
         (!stem.starts_with('.') && extensions.iter().any(|known| extension.eq_ignore_ascii_case(known)))
             .then_some((stem, path))
     };
-    Ok(list()
-        .with_context(|| format!("cannot read the data set folder {}", folder.display()))?
-        .into_iter()
-        .filter_map(wanted)
-        .collect())
+    let paths = list().with_context(|| format!("cannot read the data set folder {}", folder.display()))?;
+    let mut found = BTreeMap::<_, Vec<_>>::new();
+    paths.into_iter().filter_map(wanted).for_each(|(stem, path)| found.entry(stem).or_default().push(path));
+    Ok(found)
 }
 
-/// A picture's name, without any folder (of either system) or picture extension.
-fn picture_stem(name: &str) -> &str {
-    let file = name.rsplit(['/', '\\']).next().unwrap_or(name);
+/// Without any folder, of either system.
+fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+fn picture_stem(path: &str) -> &str {
+    let file = file_name(path);
     match file.rsplit_once('.') {
         Some((stem, extension)) if PICTURE_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)) => stem,
         _ => file,
@@ -88,12 +108,17 @@ fn picture_stem(name: &str) -> &str {
 fn read_splits(root: &Path, label_files: &BTreeMap<String, PathBuf>) -> Result<BTreeMap<String, Vec<usize>>> {
     let indices: BTreeMap<&str, usize> = label_files.keys().map(String::as_str).zip(0..).collect();
     let folder = root.join(SPLITS);
-    let lists = if folder.is_dir() { by_stem(&folder, &["txt"])? } else { BTreeMap::new() };
+    let lists = if folder.is_dir() { one_each(by_stem(&folder, &["txt"])?) } else { BTreeMap::new() };
     let mut splits = BTreeMap::new();
-    // VOC also has a list for each class, such as `cat_train`, in another format.
-    for (name, path) in lists.into_iter().filter(|(name, _)| !name.contains('_')) {
+    for (name, path) in lists {
         let text = files::read_text(&path, MAX_LIST_MIB)?;
         let lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
+        // VOC also has a list for each class, whose lines end in a flag.
+        let is_flagged =
+            |line: &str| !indices.contains_key(line) && [" -1", " 0", " 1"].iter().any(|flag| line.ends_with(flag));
+        if lines.clone().all(is_flagged) {
+            continue;
+        }
         let index = |line: &str| {
             let found = indices.get(line).or_else(|| indices.get(picture_stem(line)));
             found.copied().with_context(|| format!("{}: `{line}` has no label file", path.display()))
@@ -110,55 +135,12 @@ fn read_splits(root: &Path, label_files: &BTreeMap<String, PathBuf>) -> Result<B
     Ok(splits)
 }
 
-/// Gives the picture's name, if there is one, and the objects.
-fn parse(xml: &str) -> Result<(Option<String>, Vec<Object>)> {
-    let options = ParsingOptions { nodes_limit: 200_000, ..Default::default() };
-    let document = Document::parse_with_options(xml.trim_start(), options).context("it is not well-formed XML")?;
-    let root = document.root_element();
-    ensure!(is(root, "annotation"), "its outer element is <{}>, where VOC has <annotation>", root.tag_name().name());
-    let objects = root.children().filter(|node| is(*node, "object"));
-    let objects = objects.zip(1..).map(|(node, number)| object(node).with_context(|| format!("object {number}")));
-    Ok((text(root, "filename").map(str::to_owned), objects.collect::<Result<_>>()?))
-}
-
-fn object(node: Node) -> Result<Object> {
-    let class = class_key(text(node, "name").context("it has no <name>")?);
-    let corners = node.children().find(|child| is(*child, "bndbox")).context("it has no <bndbox>")?;
-    let number = |tag: &str| {
-        let digits = text(corners, tag).with_context(|| format!("it has no <{tag}>"))?;
-        digits
-            .parse::<f32>()
-            .ok()
-            .filter(|value| value.abs() < 1e6)
-            .with_context(|| format!("<{tag}> is `{digits}`, not a pixel number"))
-    };
-    let [left, top, right, bottom] = [number("xmin")?, number("ymin")?, number("xmax")?, number("ymax")?];
-    // VOC counts pixels from 1 and includes both ends. Some tools keep corners in the order they were dragged.
-    let bounds = PixelBox::new(
-        (left.min(right) - 1.0).max(0.0),
-        (top.min(bottom) - 1.0).max(0.0),
-        left.max(right),
-        top.max(bottom),
-    );
-    let difficult = match text(node, "difficult").map(str::to_lowercase).as_deref() {
-        None | Some("0" | "false" | "unspecified") => false,
-        Some("1" | "true") => true,
-        Some(other) => bail!("<difficult> is `{other}`, not 0 or 1"),
-    };
-    Ok(Object { class, bounds, difficult })
-}
-
-fn is(node: Node, tag: &str) -> bool {
-    node.tag_name().name().eq_ignore_ascii_case(tag)
-}
-
-fn text<'a>(node: Node<'a, '_>, tag: &str) -> Option<&'a str> {
-    node.children().find(|child| is(*child, tag))?.text().map(str::trim).filter(|text| !text.is_empty())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::domain::{Picture, PixelBox};
+
+    const PICTURE: &str = "a 64x48 picture";
 
     fn annotation(name: &str, corners: [&str; 4]) -> String {
         let [xmin, ymin, xmax, ymax] = corners;
@@ -173,7 +155,10 @@ mod tests {
         for (name, content) in files {
             let path = folder.path().join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, content).unwrap();
+            match *content {
+                PICTURE => Picture::new(64, 48).save_with_format(path, image::ImageFormat::Png).unwrap(),
+                _ => fs::write(path, content).unwrap(),
+            }
         }
         read(folder.path())
     }
@@ -185,11 +170,13 @@ mod tests {
             ("b.XML", &format!("\u{feff}\r\n{}", annotation(" Ishi ", ["30.0", " 40 ", "11.0", "21"]))),
             ("c.xml", &annotation("Potato", ["1", "1", "2.5", "3"])),
             ("d.xml", "<annotation><filename>C:\\belt\\empty.PNG</filename></annotation>"),
+            ("empty.jpg", PICTURE),
+            ("ImageSets/Main/stone_val.txt", "a  1\nb -1\n"),
             ("._a.xml", "\0"),
-            ("a.jpg", ""),
-            ("b.JPEG", ""),
-            ("c.png", ""),
-            ("empty.PNG", ""),
+            ("a.jpg", PICTURE),
+            ("b.JPEG", PICTURE),
+            ("c.png", PICTURE),
+            ("empty.PNG", PICTURE),
             ("ImageSets/Main/val.txt", "\r\nb.jpg\r\n\r\n"),
         ])
         .unwrap();
@@ -197,25 +184,44 @@ mod tests {
         let stone = [Label { bounds: PixelBox::new(10.0, 20.0, 30.0, 40.0), class_id: 1, difficult: false }];
         assert_eq!([&dataset.samples[0].labels, &dataset.samples[1].labels], [&stone; 2]);
         assert_eq!(dataset.samples[2].labels[0].bounds, PixelBox::new(0.0, 0.0, 2.5, 3.0));
-        assert!(dataset.samples[3].labels.is_empty());
+        assert!(dataset.samples[3].labels.is_empty() && dataset.samples[3].picture.ends_with("empty.PNG"));
+        assert!(
+            matches!(&dataset.cautions[..], [only] if only.starts_with("1 pictures") && only.contains("no label file"))
+        );
         assert_eq!(dataset.splits, [("train".to_owned(), vec![0, 2, 3]), ("val".to_owned(), vec![1])].into());
     }
 
     #[test]
     fn a_bad_set_is_refused_with_the_file_and_the_cause() {
         let good = annotation("clod", ["1", "1", "9", "9"]);
+        let sized = |w: u32, h: u32| {
+            good.replace("<object>", &format!("<size><width>{w}</width><height>{h}</height></size><object>"))
+        };
         for (files, cause) in [
-            (vec![("a.xml", "<annotation>"), ("a.jpg", "")], "a.xml: it is not well-formed XML"),
+            (vec![("a.xml", "<annotation>"), ("a.jpg", PICTURE)], "a.xml: it is not well-formed XML"),
             (
-                vec![("a.xml", &annotation("clod", ["1", "NaN", "9", "9"])), ("a.jpg", "")],
+                vec![("a.xml", &annotation("clod", ["1", "NaN", "9", "9"])), ("a.jpg", PICTURE)],
                 "a.xml: object 1: <ymin> is `NaN`",
             ),
+            (
+                vec![("a.xml", &annotation("clod", ["0.1", "0.1", "0.9", "0.9"])), ("a.jpg", PICTURE)],
+                "shares of the picture",
+            ),
+            (
+                vec![("a.xml", &annotation("clod", ["70", "1", "90", "9"])), ("a.jpg", PICTURE)],
+                "lies outside its 64x48 picture",
+            ),
+            (
+                vec![("a.xml", &sized(128, 96)), ("a.jpg", PICTURE)],
+                "it labels a 128x96 picture, but the picture is 64x48",
+            ),
+            (vec![("a.xml", &sized(0, 0)), ("a.jpg", PICTURE), ("a.png", PICTURE)], "several pictures are named a"),
             (vec![("a.xml", &good)], "a.xml: its picture is not in"),
             (
-                vec![("a.xml", &good), ("a.jpg", ""), ("ImageSets/Main/train.txt", "z")],
+                vec![("a.xml", &good), ("a.jpg", PICTURE), ("ImageSets/Main/train.txt", "z")],
                 "train.txt: `z` has no label file",
             ),
-            (vec![("a.jpg", "")], "holds no VOC label files"),
+            (vec![("a.jpg", PICTURE)], "holds no VOC label files"),
         ] {
             let message = format!("{:#}", open(&files).err().unwrap());
             assert!(message.contains(cause), "{message}");

@@ -85,7 +85,7 @@ impl fmt::Display for CocoMetrics {
 fn mean(rankings: &[Ranking], overlaps: RangeInclusive<usize>, figure: impl Fn(&Ranking, usize) -> f64) -> f64 {
     let figures: Vec<_> =
         overlaps.flat_map(|n| rankings.iter().map(move |r| (r, n))).map(|(r, n)| figure(r, n)).collect();
-    if figures.is_empty() { -1.0 } else { figures.iter().sum::<f64>() / figures.len() as f64 }
+    if figures.is_empty() { -1.0 } else { figures.iter().fold(0.0, |sum, figure| sum + figure) / figures.len() as f64 }
 }
 
 impl Ranking {

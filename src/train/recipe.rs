@@ -40,9 +40,10 @@ pub struct Recipe {
 }
 
 impl Optimiser {
-    pub fn usual_rate(self, batch: usize, fine_tuning: bool) -> f32 {
+    pub fn usual_rate(self, arch: Arch, batch: usize, fine_tuning: bool) -> f32 {
         match self {
             Self::Adamw if fine_tuning => 1e-3,
+            Self::Adamw if arch.is_small() => 8e-3,
             Self::Adamw => 3e-3,
             Self::Sgd => 0.01 * batch as f32 / 64.0,
         }
@@ -61,7 +62,7 @@ impl Recipe {
             batch,
             class_weight,
             optimiser,
-            rate: optimiser.usual_rate(batch, false),
+            rate: optimiser.usual_rate(arch, batch, false),
             seed: 0,
         }
     }

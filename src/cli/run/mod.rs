@@ -6,7 +6,7 @@ mod summary;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::interrupt::interrupts;
 use super::model_args::ModelArgs;
@@ -43,11 +43,12 @@ impl Args {
     pub fn run(self, output: Output) -> Result<()> {
         let interrupts = interrupts()?;
         let Simulation { rig, simulator, machine } = Simulation::load(self.config.as_deref())?;
-        let (model, options) = (self.model.load()?, self.model.sorting_options());
+        let (model, options) = (self.model.load_for_sorting()?, self.model.sorting_options());
         let inference = Inference::start(model.classes.clone(), rig.camera.size, move || {
             let mut detector = Detector::new(&model, &options)?;
             Ok(move |picture: &_| detector.detect(picture))
-        })?;
+        })
+        .with_context(|| format!("cannot sort with {}", self.model.name().display()))?;
 
         let (harvester, camera) = LiveHarvester::start(&machine, &simulator)?;
         let board = Port { path: harvester.port().to_owned(), baud: Port::USUAL_BAUD };
