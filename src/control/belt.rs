@@ -5,9 +5,34 @@ use std::collections::VecDeque;
 use potato_sorter_calibration::TicksPerMm;
 use potato_sorter_firmware_proto::Odometer;
 
+use super::BeltSettings;
+
 const HISTORY_US: u64 = 10_000_000;
 /// Past the latest reading, the belt is assumed to keep its speed for this long at most.
 const COAST_US: u64 = 100_000;
+/// No belt runs at this many times its `max_speed_mm_s`.
+const IMPOSSIBLE_SPEED_FACTOR: f64 = 3.0;
+/// What the time between two readings may be short by.
+const READING_JITTER_US: u64 = 3_000;
+/// A coarse encoder shows even the least movement as a whole tick, and may chatter by another.
+const CHATTER_TICKS: i64 = 2;
+
+/// A change of the encoder's count that no belt could make.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the count moves by {ticks} ticks in {within_us} µs, which is far above `belt.max_speed_mm_s`")]
+pub struct Jump {
+    pub ticks: i64,
+    pub within_us: u64,
+}
+
+impl Jump {
+    /// The step between two readings, if it is impossible even with their times `jitter_us` farther apart.
+    pub fn between(from: (u64, u32), to: (u64, u32), jitter_us: u64, belt: &BeltSettings) -> Option<Self> {
+        let (ticks, within_us) = (i64::from(to.1.wrapping_sub(from.1) as i32), to.0.saturating_sub(from.0));
+        let most_mm = IMPOSSIBLE_SPEED_FACTOR * f64::from(belt.max_speed_mm_s) * (within_us + jitter_us) as f64 / 1e6;
+        (belt.ticks_per_mm.mm(ticks.abs() - CHATTER_TICKS) > most_mm).then_some(Self { ticks, within_us })
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct BeltMotion {
@@ -25,6 +50,12 @@ pub struct Belt {
 impl Belt {
     pub fn new(scale: TicksPerMm) -> Self {
         Self { scale, odometer: Odometer::default(), readings: VecDeque::new() }
+    }
+
+    /// Whether this reading cannot follow the latest.
+    pub fn jump_to(&self, read_us: u64, ticks: u32, settings: &BeltSettings) -> Option<Jump> {
+        let latest = (self.odometer.read_at_us(), self.odometer.position()? as u32);
+        Jump::between(latest, (read_us, ticks), READING_JITTER_US, settings)
     }
 
     pub fn update(&mut self, read_us: u64, ticks: u32) {

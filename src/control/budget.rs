@@ -12,6 +12,10 @@ use super::{Problems, Settings};
 const LOOKS_NEEDED: f32 = 3.0;
 /// Where the picture reaches nearly to the belt's end, only looks within this share of the way must be in time.
 const WATCHED_SHARE: f32 = 2.0 / 3.0;
+/// Where the budget has room, the last call comes this many link allowances before the trigger.
+const LAST_CALL_LINKS: f32 = 5.0;
+/// The last call must not fall between two passes of the control loop.
+const PASS_INTERVAL_MS: f32 = 5.0;
 const LONGEST_MEASURED_US: u64 = 60_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -71,6 +75,12 @@ impl Budget {
         self.allowed_ms.iter().sum()
     }
 
+    /// How long before its trigger an object is decided at the latest. It waits for the last look that must count.
+    pub(super) fn last_call_ms(&self) -> f32 {
+        let [camera_ms, inference_ms, _, link_ms] = self.allowed_ms;
+        (LAST_CALL_LINKS * link_ms).min(self.available_ms - camera_ms - inference_ms).max(link_ms + PASS_INTERVAL_MS)
+    }
+
     fn highest_speed(&self, stages_ms: [f32; 4], frame_interval_ms: f32) -> f32 {
         let in_time = self.run_out_mm / (stages_ms.iter().sum::<f32>() + self.lead_ms);
         let often_enough = self.widest_look_spacing_mm / frame_interval_ms.max(stages_ms[Stage::Inference as usize]);
@@ -106,7 +116,7 @@ impl fmt::Display for Budget {
         } = self;
         write!(
             f,
-            "time budget {available_ms:.0} ms at {speed_mm_s} mm/s: camera {camera}, inference {inference}, \
+            "time budget is {available_ms:.0} ms at {speed_mm_s} mm/s: camera {camera}, inference {inference}, \
              control {control}, link {link}; highest speed {highest_speed_mm_s} mm/s"
         )
     }

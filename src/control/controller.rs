@@ -2,7 +2,7 @@
 
 use potato_sorter_firmware_proto::{Command, EngineState, Inputs};
 
-use super::belt::Belt;
+use super::belt::{Belt, Jump};
 use super::budget::StageMeter;
 use super::interlock::Interlock;
 use super::pacing::{Coverage, Pacer};
@@ -30,13 +30,16 @@ pub struct Controller {
     meter: StageMeter,
     interlock: Interlock,
     sorter: Sorter,
-    last_frame: Option<Look>,
+    last_exposure_us: Option<u64>,
+    /// Time and travel at the latest frame, or at arming if none has come since.
+    camera_silent_since: Option<(u64, f64)>,
 }
 
 impl Controller {
     /// Starts disarmed. `classes` are those that detections will name.
     pub fn new(settings: &Settings, classes: &[Class]) -> Result<Self, Problems> {
         settings.check()?;
+        settings.check_class_names(classes)?;
         let view = View::new(settings, classes);
         Ok(Self {
             settings: settings.clone(),
@@ -47,13 +50,35 @@ impl Controller {
             interlock: Interlock::default(),
             sorter: Sorter::new(settings, view.length_mm),
             view,
-            last_frame: None,
+            last_exposure_us: None,
+            camera_silent_since: None,
         })
     }
 
     /// `ticks`, which rise as the belt runs forward, were read at `read_us`.
-    pub fn handle_encoder(&mut self, read_us: u64, ticks: u32) {
+    ///
+    /// A step that no belt could make is a fault, and is given back.
+    pub fn handle_encoder(&mut self, read_us: u64, ticks: u32) -> Option<Jump> {
+        let jump = self.belt.jump_to(read_us, ticks, &self.settings.belt);
+        if jump.is_some() {
+            self.handle_fault(Fault::EncoderJumped);
+            self.forget_belt(read_us);
+        }
         self.belt.update(read_us, ticks);
+        jump
+    }
+
+    /// Drops every track and shot, and counts travel afresh from the next reading.
+    ///
+    /// Call this for each new connection to a board, whose counter may have started again.
+    pub fn forget_belt(&mut self, now_us: u64) {
+        if let Some(belt) = self.belt.motion(now_us) {
+            self.sorter.drop_tracks(belt, &self.settings);
+        }
+        self.belt = Belt::new(self.settings.belt.ticks_per_mm);
+        self.pacer.restart();
+        self.coverage.restart();
+        self.camera_silent_since = None;
     }
 
     /// Takes the state and switches from a board's report: faults and low air follow from them.
@@ -66,8 +91,9 @@ impl Controller {
         self.sorter.totals.frames += 1;
         self.meter.record(Stage::Camera, now_us.saturating_sub(exposure_us));
         let look = Look { exposure_us, taken_us: now_us, travel_mm: self.belt.travel_mm_at(exposure_us)? };
-        if let Some(last) = self.last_frame.replace(look) {
-            self.meter.record_frame_interval(exposure_us.saturating_sub(last.exposure_us));
+        self.camera_silent_since = Some((now_us, look.travel_mm));
+        if let Some(last_us) = self.last_exposure_us.replace(exposure_us) {
+            self.meter.record_frame_interval(exposure_us.saturating_sub(last_us));
         }
         let all_gone = self.belt.travel_mm_at(now_us)? - look.travel_mm > self.settings.belt.end_mm.into();
         (!all_gone && self.pacer.take(look)).then_some(look)
@@ -93,8 +119,8 @@ impl Controller {
         self.pacer.finish();
         self.sorter.totals.frames_inferred += 1;
         self.meter.record(Stage::Inference, now_us.saturating_sub(look.taken_us));
-        // Encoder readings from after the exposure may have come since the frame was offered.
-        let travel_mm = self.belt.travel_mm_at(look.exposure_us).unwrap_or(look.travel_mm);
+        // Encoder readings from after the exposure may have come since the frame was offered, or the belt been forgotten.
+        let Some(travel_mm) = self.belt.travel_mm_at(look.exposure_us) else { return };
         self.coverage.looked_at(travel_mm);
         let sightings: Vec<_> = detections.iter().filter_map(|found| self.view.sight(found)).collect();
         self.sorter.observe(&sightings, travel_mm, &self.settings);
@@ -115,13 +141,14 @@ impl Controller {
         let Some(belt) = self.belt.motion(now_us) else { return };
         self.coverage.belt_reached(belt.travel_mm);
         self.sorter.totals.unseen_mm = self.coverage.unseen_mm();
-        let stalled = |look: &Look| look.taken_us + u64::from(us(self.settings.timing.stall_timeout_ms)) < now_us;
+        let stalled = |since_us: u64| since_us + u64::from(us(self.settings.timing.stall_timeout_ms)) < now_us;
+        let (silent_us, silent_mm) = *self.camera_silent_since.get_or_insert((now_us, belt.travel_mm));
         // A camera that the encoder triggers is rightly silent while the belt stands.
-        let belt_has_moved = |look: &Look| belt.travel_mm - look.travel_mm > (self.view.length_mm / 2.0).into();
+        let belt_has_moved = (belt.travel_mm - silent_mm).abs() > (self.view.length_mm / 2.0).into();
         if self.interlock.is_armed() {
-            if self.pacer.under_way().as_ref().is_some_and(stalled) {
+            if self.pacer.under_way().is_some_and(|look| stalled(look.taken_us)) {
                 self.handle_fault(Fault::InferenceHung);
-            } else if self.last_frame.filter(stalled).as_ref().is_some_and(belt_has_moved) {
+            } else if stalled(silent_us) && belt_has_moved {
                 self.handle_fault(Fault::CameraLost);
             }
         }
@@ -197,7 +224,10 @@ impl Controller {
         }
         let commands = &mut self.sorter.dispatcher.commands;
         match (was_armed, self.interlock.is_armed()) {
-            (false, true) => commands.push_back(Command::Arm),
+            (false, true) => {
+                commands.push_back(Command::Arm);
+                self.camera_silent_since = None;
+            }
             (true, false) => *commands = [Command::Disarm].into(),
             _ => {}
         }

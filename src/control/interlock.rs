@@ -22,6 +22,11 @@ pub enum Fault {
         "the valve board lost the controller's heartbeat.\nCheck the cable and the computer's load, then arm again."
     )]
     HeartbeatLost,
+    #[error(
+        "the encoder's count has jumped farther than the belt can move.\n\
+         Check the encoder's cable and shielding, and `belt.ticks_per_mm`, then arm again."
+    )]
+    EncoderJumped,
     #[error("the camera sends no pictures.\nCheck its cable and power, then arm again.")]
     CameraLost,
     #[error("the network has stopped answering.\nCheck the computer's load and temperature, then arm again.")]

@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 
 use potato_sorter_firmware_proto::MAX_NOZZLES;
 
-use super::{Budget, Settings};
+use super::{Budget, CropSettings, Settings};
+use crate::domain::Class;
 
 /// A setting that cannot be used.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,6 +56,24 @@ impl Settings {
         self.values_out_of_range().into_result()?;
         self.contradictions().into_result()?;
         Budget::of(self).check()
+    }
+
+    /// Refuses a density whose name nearly is one of `classes`. Other names may be meant for another model.
+    pub fn check_class_names(&self, classes: &[Class]) -> Result<(), Problems> {
+        let (mut problems, usual) = (Problems::default(), CropSettings::default().density_g_ml);
+        for (name, _) in self.crop.density_g_ml.iter().filter(|&(name, density)| usual.get(name) != Some(density)) {
+            let edits = |class: &Class| {
+                strsim::damerau_levenshtein(&name.to_ascii_lowercase(), &class.name.to_ascii_lowercase())
+            };
+            let Some(nearest) = classes.iter().min_by_key(|class| edits(class)) else { break };
+            let near_miss = 1..=(name.len().max(nearest.name.len()) / 3).max(1);
+            problems.require(
+                !near_miss.contains(&edits(nearest)),
+                &format!("crop.density_g_ml.{name}"),
+                format_args!("names no class of the model; the nearest is `{}`", nearest.name),
+            );
+        }
+        problems.into_result()
     }
 
     fn values_out_of_range(&self) -> Problems {

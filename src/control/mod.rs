@@ -23,6 +23,7 @@ mod threshold;
 mod track;
 mod tracker;
 
+pub use belt::Jump;
 pub use budget::{Advice, Budget, Stage, StageFigures};
 pub use controller::{Controller, DETECTION_FLOOR, MAX_OBJECTS_PER_LOOK};
 pub use interlock::{Condition, Fault, State};

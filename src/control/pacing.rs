@@ -13,6 +13,13 @@ pub struct Look {
     pub(super) travel_mm: f64,
 }
 
+impl Look {
+    /// The belt's travel at the exposure, as far as it was known when the frame was offered.
+    pub fn travel_mm(&self) -> f64 {
+        self.travel_mm
+    }
+}
+
 pub struct Pacer {
     every_mm: f64,
     last: Option<Look>,
@@ -48,6 +55,11 @@ impl Pacer {
     pub fn finish(&mut self) {
         self.under_way = false;
     }
+
+    /// Makes the next look due at once. One that is under way still keeps the network busy.
+    pub fn restart(&mut self) {
+        self.owed_mm = self.every_mm;
+    }
 }
 
 /// Counts the belt that reached its end before any look at it was ready.
@@ -70,8 +82,14 @@ impl Coverage {
         self.unseen_mm
     }
 
+    /// For when travel is counted from a new origin.
+    pub fn restart(&mut self) {
+        self.counted_to_mm = None;
+    }
+
     pub fn belt_reached(&mut self, travel_mm: f64) {
-        self.counted_to_mm.get_or_insert(travel_mm);
+        // Belt that has rolled back out of the picture must be seen again.
+        self.counted_to_mm = Some(self.counted_to_mm.map_or(travel_mm, |counted_mm| counted_mm.min(travel_mm)));
         self.count(travel_mm - self.end_mm, travel_mm - self.end_mm);
     }
 

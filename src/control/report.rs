@@ -23,6 +23,8 @@ pub enum Hold {
     Doubt,
     /// Its detections came after the time budget had run out.
     Late,
+    /// The board did not fire its shot. Boards only count these, so it is in totals and never in a [`Decision`].
+    Dropped,
 }
 
 impl fmt::Display for Hold {
@@ -36,6 +38,7 @@ impl fmt::Display for Hold {
             Self::BeltStopped => "the belt stopped",
             Self::Doubt => "later looks disagreed",
             Self::Late => "decided too late",
+            Self::Dropped => "the valve board dropped the shot",
         })
     }
 }
@@ -77,12 +80,29 @@ pub struct Totals {
     pub held: BTreeMap<Hold, u64>,
     pub kept_g: f64,
     pub ejected_g: f64,
+    /// Those of the ejected that had a shot of their own.
+    #[serde(skip)]
+    pub shots_ordered: u64,
 }
 
 impl Totals {
     /// Shots that were never sent, for lack of time. The board counts those that reached it late.
     pub fn late_shots(&self) -> u64 {
         self.held.get(&Hold::Late).copied().unwrap_or(0)
+    }
+
+    /// These totals, with the shots that the board did not fire moved from `ejected` to `held`, at the mean mass.
+    pub fn as_fired(&self, fired: u64, dropped: u64) -> Self {
+        // Neither count is enough alone: `fired` lags, and `dropped` includes single pulses and withdrawn shots.
+        let unfired = self.shots_ordered.saturating_sub(fired).min(dropped);
+        let mut totals = self.clone();
+        if unfired > 0 {
+            let mass_g = self.ejected_g * (unfired as f64 / self.ejected as f64);
+            (totals.ejected, totals.shots_ordered) = (self.ejected - unfired, self.shots_ordered - unfired);
+            (totals.ejected_g, totals.kept_g) = (self.ejected_g - mass_g, self.kept_g + mass_g);
+            *totals.held.entry(Hold::Dropped).or_default() += unfired;
+        }
+        totals
     }
 
     pub(super) fn count(&mut self, decision: &Decision) {

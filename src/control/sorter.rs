@@ -10,13 +10,11 @@ use super::sighting::Sighting;
 use super::threshold::{Caution, Threshold};
 use super::track::{Fate, Track, Verdict};
 use super::tracker::Tracker;
-use super::{Decision, Hold, Method, Outcome, Settings, Totals, plain};
+use super::{Budget, Decision, Hold, Method, Outcome, Settings, Totals, plain};
 use crate::domain::Role;
 
 /// Decisions that nobody collects are dropped, oldest first.
 const MAX_UNREAD_DECISIONS: usize = 4096;
-/// An object that is still in view is decided when its shot is this many link allowances away.
-const LAST_CALL_LINKS: f32 = 5.0;
 
 pub struct Sorter {
     pub dispatcher: Dispatcher,
@@ -26,7 +24,8 @@ pub struct Sorter {
     pub totals: Totals,
     tracker: Tracker,
     view_mm: f32,
-    /// The greatest travel at which a look has been taken in.
+    last_call_ms: f32,
+    /// The travel at the latest look. For the plain method, the greatest of late.
     looked_at_mm: Option<f64>,
     advanced_us: Option<u64>,
 }
@@ -41,15 +40,22 @@ impl Sorter {
             totals: Totals::default(),
             tracker: Tracker::new(settings, view_mm),
             view_mm,
+            last_call_ms: Budget::of(settings).last_call_ms(),
             looked_at_mm: None,
             advanced_us: None,
         }
     }
 
     pub fn observe(&mut self, sightings: &[Sighting], travel_mm: f64, settings: &Settings) {
-        let before_mm = self.looked_at_mm.unwrap_or(travel_mm);
-        self.looked_at_mm = Some(before_mm.max(travel_mm));
+        let before_mm = self.looked_at_mm.replace(travel_mm).unwrap_or(travel_mm);
         if settings.sorting.method == Method::Plain {
+            // It cannot know an object again, so after a short roll-back it waits for new belt.
+            if before_mm - travel_mm < self.view_mm.into() {
+                self.looked_at_mm = Some(before_mm.max(travel_mm));
+            } else {
+                self.cease_fire();
+                self.tracker.tracks.clear();
+            }
             let step_mm = (travel_mm - before_mm) as f32;
             return plain::observe(
                 &mut self.tracker,
@@ -79,6 +85,18 @@ impl Sorter {
         }
     }
 
+    /// Lets everything on the belt through, as its place is no longer known. `belt` is the last that was.
+    pub fn drop_tracks(&mut self, belt: BeltMotion, settings: &Settings) {
+        self.cease_fire();
+        for index in 0..self.tracker.tracks.len() {
+            if self.tracker.tracks[index].left_us.is_none() {
+                self.report(index, belt, false, settings);
+            }
+        }
+        self.tracker.tracks.clear();
+        self.looked_at_mm = None;
+    }
+
     pub fn advance(&mut self, belt: BeltMotion, may_fire: bool, settings: &Settings) {
         let elapsed_us = belt.now_us.saturating_sub(self.advanced_us.replace(belt.now_us).unwrap_or(belt.now_us));
         if belt.speed_mm_s < settings.belt.min_speed_mm_s {
@@ -87,7 +105,7 @@ impl Sorter {
         let aimer = Aimer { settings, belt, threshold: self.threshold(settings) };
         // Judged at the rig's top speed, so that a belt which starts with a jerk leaves no decision late.
         let top_speed_mm_s = belt.speed_mm_s.max(settings.belt.max_speed_mm_s);
-        let last_call_mm = f64::from(top_speed_mm_s * LAST_CALL_LINKS * settings.timing.link_ms / 1000.0);
+        let last_call_mm = f64::from(top_speed_mm_s * self.last_call_ms / 1000.0);
         let out_of_view_mm = self.looked_at_mm.unwrap_or(f64::MIN) + f64::from(settings.belt.end_mm - self.view_mm);
         let forget_us = (1000.0 * LONGEST_PASSAGE_MS) as u64;
         let mut any_to_forget = false;
@@ -168,6 +186,7 @@ impl Sorter {
             looks: track.looks,
         };
         self.totals.count(&decision);
+        self.totals.shots_ordered += u64::from(matches!(track.fate, Fate::Aimed(_)));
         if self.decisions.len() == MAX_UNREAD_DECISIONS {
             self.decisions.pop_front();
         }

@@ -9,6 +9,7 @@ use crossbeam::queue::ArrayQueue;
 use hdrhistogram::Histogram;
 use potato_sorter_firmware_proto::{Counters, Status};
 
+use super::report::dropped_shots;
 use super::{Inference, Percentiles, Report};
 use crate::control::{Controller, Fault, Stage, State};
 use crate::drivers::serial::{Connection, Link, LinkError, LinkEvent};
@@ -49,6 +50,7 @@ pub struct ControlLoop {
     counters: Counters,
     shots_fired: u64,
     shots_late: u64,
+    shots_dropped: u64,
     latencies_us: Histogram<u64>,
     real_time_priority: bool,
 }
@@ -65,6 +67,7 @@ impl ControlLoop {
             counters: Counters::default(),
             shots_fired: 0,
             shots_late: 0,
+            shots_dropped: 0,
             latencies_us: Histogram::new_with_max(LONGEST_LATENCY_US, 2).expect("the bounds are valid"),
             real_time_priority: raise_priority(),
         }
@@ -129,9 +132,15 @@ impl ControlLoop {
         match event {
             LinkEvent::Connected(connection) => {
                 (self.parts.connection, self.counters) = (Some(connection), Counters::default());
+                self.parts.controller.forget_belt(self.parts.clock.now_us());
             }
             LinkEvent::Status(status) => {
-                self.parts.controller.handle_encoder(status.time_us, status.ticks);
+                let was_faulted = matches!(self.parts.controller.state(), State::Faulted(_));
+                if let Some(jump) = self.parts.controller.handle_encoder(status.time_us, status.ticks)
+                    && !was_faulted
+                {
+                    self.fault_cause = Some(jump.to_string());
+                }
                 self.parts.controller.handle_board(status.state, status.inputs);
                 self.count_shots(&status);
             }
@@ -146,6 +155,7 @@ impl ControlLoop {
     fn count_shots(&mut self, Status { counters, .. }: &Status) {
         self.shots_fired += u64::from(counters.fired.wrapping_sub(self.counters.fired));
         self.shots_late += u64::from(counters.late.wrapping_sub(self.counters.late));
+        self.shots_dropped += u64::from(dropped_shots(counters).wrapping_sub(dropped_shots(&self.counters)));
         self.counters = *counters;
     }
 
@@ -207,7 +217,7 @@ impl ControlLoop {
             fault_cause: self.fault_cause.clone(),
             advice: controller.advice(),
             belt_speed_mm_s: controller.speed_mm_s(),
-            totals: controller.totals().clone(),
+            totals: controller.totals().as_fired(self.shots_fired, self.shots_dropped),
             shots_fired: self.shots_fired,
             late_pulses: self.shots_late + controller.totals().late_shots(),
             latency: Percentiles::of(&self.latencies_us),

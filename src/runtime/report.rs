@@ -1,4 +1,5 @@
 use hdrhistogram::Histogram;
+use potato_sorter_firmware_proto::Counters;
 use serde::Serialize;
 
 use crate::control::{Advice, StageFigures, State, Totals};
@@ -43,4 +44,9 @@ impl Percentiles {
         let [p50_ms, p99_ms, max_ms] = [0.5, 0.99, 1.0].map(|share| times_us.value_at_quantile(share) as f32 / 1000.0);
         Self { p50_ms, p99_ms, max_ms }
     }
+}
+
+/// Shots that reached the board and did not fire, though nobody withdrew them. It wraps, as the counters do.
+pub(super) fn dropped_shots(counters: &Counters) -> u32 {
+    counters.late.wrapping_add(counters.wrong_speed).wrapping_add(counters.refused)
 }

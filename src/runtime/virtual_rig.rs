@@ -2,7 +2,8 @@
 
 use potato_sorter_firmware_proto::{Counters, Engine};
 
-use crate::control::{Controller, Look, Problems, Settings};
+use super::report::dropped_shots;
+use crate::control::{Controller, Jump, Look, Problems, Settings, Totals};
 use crate::domain::{Class, Detection};
 use crate::journal::{CoilPulse, PulseLog};
 
@@ -22,12 +23,13 @@ impl VirtualRig {
     }
 
     /// `counter` is the encoder's own count.
-    pub fn handle_encoder(&mut self, now_us: u64, counter: u32) {
+    pub fn handle_encoder(&mut self, now_us: u64, counter: u32) -> Option<Jump> {
         let ticks = self.engine.settings().ticks(counter);
         self.run_valves_until(now_us);
         self.engine.handle_encoder(now_us, ticks);
-        self.controller.handle_encoder(now_us, ticks);
+        let jump = self.controller.handle_encoder(now_us, ticks);
         self.control(now_us);
+        jump
     }
 
     /// Follows a look that [`Controller::offer_frame`] took.
@@ -39,6 +41,12 @@ impl VirtualRig {
 
     pub fn counters(&self) -> Counters {
         self.engine.counters()
+    }
+
+    /// The core's totals, less what the engine did not fire.
+    pub fn totals(&self) -> Totals {
+        let counters = self.counters();
+        self.controller.totals().as_fired(counters.fired.into(), dropped_shots(&counters).into())
     }
 
     /// Shots dropped as late, by the core or the engine.

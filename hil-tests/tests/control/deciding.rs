@@ -1,5 +1,6 @@
 use hil_tests::script::Thing;
-use potato_sorter::control::{Method, Outcome, Settings};
+use potato_sorter::control::{Controller, Method, Outcome, Settings};
+use potato_sorter::domain::Class;
 
 use crate::{Trial, procession, rig};
 
@@ -120,4 +121,18 @@ fn a_detector_that_often_doubts_must_be_surer_of_a_clod_but_not_of_a_stone() {
 fn the_plain_method_overlooks_nothing_when_looks_are_unevenly_spaced() {
     let mut trial = Trial::new(&rig(|rig| rig.sorting.method = Method::Plain), procession(80, 23.0, |_| true));
     assert_eq!(trial.finish(1200.0).ejected(), [true; 80]);
+}
+
+#[test]
+fn a_density_for_a_mistyped_class_is_refused_with_the_nearest_name() {
+    let refusal = |name: &str| {
+        let settings = rig(|rig| rig.crop.density_g_ml = [(name.to_owned(), 1.9)].into());
+        Controller::new(&settings, &Class::harvest()).err().map(|problems| problems.to_string())
+    };
+    assert_eq!(
+        refusal("clods").unwrap(),
+        "`crop.density_g_ml.clods` names no class of the model; the nearest is `clod`"
+    );
+    assert!(refusal("Potatoes").unwrap().ends_with("`potato`"));
+    assert_eq!(["Clod", "haulm"].map(refusal), [None, None]);
 }

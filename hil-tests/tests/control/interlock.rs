@@ -90,3 +90,14 @@ fn a_patch_of_seventy_percent_clods_does_not_trip_the_loss_guard() {
     let trial = Trial::sorted(&Settings::default(), procession(500, 25.0, is_clod));
     assert_eq!(trial.ejected(), (0..500).map(is_clod).collect::<Vec<_>>());
 }
+
+#[test]
+fn a_camera_that_never_sends_a_frame_is_a_fault_one_timeout_after_each_arming() {
+    let mut trial = Trial::new(&Settings::default(), []);
+    trial.camera_on = false;
+    for _ in 0..2 {
+        assert_eq!(trial.run(990, 1000.0).rig.controller.state(), State::Armed);
+        assert_eq!(trial.run(20, 1000.0).rig.controller.state(), State::Faulted(Fault::CameraLost));
+        trial.rig.controller.arm().unwrap();
+    }
+}

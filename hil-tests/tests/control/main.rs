@@ -2,6 +2,7 @@
 
 mod aiming;
 mod deciding;
+mod encoder;
 mod interlock;
 mod invariants;
 mod pacing;

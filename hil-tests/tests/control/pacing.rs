@@ -1,5 +1,5 @@
 use hil_tests::script::Thing;
-use potato_sorter::control::{Advice, Settings, Stage};
+use potato_sorter::control::{Advice, Hold, Settings, Stage};
 
 use crate::{Trial, procession, rig};
 
@@ -50,4 +50,26 @@ fn a_shot_that_a_stalled_host_would_send_late_is_counted_and_not_fired() {
     (0..195).for_each(|_| trial.script.step(1000.0));
     trial.finish(1000.0);
     assert_eq!((trial.rig.late_shots(), trial.open_us()), (1, 0));
+}
+
+#[test]
+fn a_slow_link_that_the_budget_accepts_costs_no_object() {
+    let settings =
+        rig(|rig| (rig.timing.link_ms, rig.timing.inference_ms, rig.belt.max_speed_mm_s) = (150.0, 20.0, 1100.0));
+    let mut trial = Trial::new(&settings, procession(40, 100.0, |index| index % 2 == 0));
+    trial.inference_us = 55_000;
+    assert_eq!(trial.finish(1100.0).ejected(), (0..40).map(|index| index % 2 == 0).collect::<Vec<_>>());
+    assert!(std::iter::from_fn(|| trial.rig.controller.poll_decision()).all(|decision| decision.looks >= 7));
+}
+
+#[test]
+fn a_shot_that_the_board_drops_as_late_is_not_counted_as_ejected() {
+    let mut trial =
+        Trial::new(&Settings::default(), [Thing::stone(1100.0, 400.0, 50.0), Thing::stone(2500.0, 400.0, 50.0)]);
+    trial.run(1050, 1000.0);
+    (0..200).for_each(|_| trial.script.step(1000.0));
+    assert_eq!((trial.finish(1000.0).ejected(), trial.rig.counters().late), (vec![false, true], 1));
+    let totals = trial.rig.totals();
+    assert_eq!((totals.ejected, totals.held), (1, [(Hold::Dropped, 1)].into()));
+    assert_eq!((totals.ejected_g, trial.rig.late_shots()), (totals.kept_g, 1));
 }
