@@ -1,8 +1,9 @@
 //! A plain recording: a folder of CSV files, read as a stream so that a whole shift needs no more memory than a minute.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result, bail, ensure};
 
 use super::table::Table;
 use crate::control::MAX_OBJECTS_PER_LOOK;
@@ -13,6 +14,12 @@ const FRAMES: &str = "frames.csv";
 const DETECTIONS: &str = "detections.csv";
 /// Times stay exact in an `f64` up to here, which is 285 years.
 const LATEST_US: u64 = 1 << 53;
+/// Files that were cut off, or begun, at about the same moment may disagree for this long.
+const RAGGED_US: u64 = 2_000_000;
+/// Fewer frames or boxes than this prove nothing about a whole file.
+const TELLING_COUNT: u64 = 10;
+/// No camera runs at this many times its `fps`.
+const IMPOSSIBLE_RATE_FACTOR: f64 = 100.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EncoderReading {
@@ -41,9 +48,32 @@ pub struct Recording {
     encoder: Table,
     frames: Table,
     detections: Option<Detections>,
-    last_reading_us: Option<u64>,
+    last_reading: Option<EncoderReading>,
+    /// Ticks between the last two readings.
+    last_step: u32,
+    reading_times: Option<Span>,
+    frame_times: Option<Span>,
     /// Number and ready time.
     last_frame: Option<(u64, u64)>,
+}
+
+/// The times of a file's rows so far.
+#[derive(Clone, Copy)]
+struct Span {
+    first_us: u64,
+    last_us: u64,
+    rows: u64,
+}
+
+impl Span {
+    fn extend(span: &mut Option<Self>, time_us: u64) {
+        let span = span.get_or_insert(Self { first_us: time_us, last_us: time_us, rows: 0 });
+        (span.last_us, span.rows) = (time_us, span.rows + 1);
+    }
+
+    fn length_us(self) -> u64 {
+        self.last_us - self.first_us
+    }
 }
 
 impl Recording {
@@ -60,7 +90,10 @@ impl Recording {
             encoder: Table::open(&folder.join(ENCODER), &["time_us", "ticks"], 0)?,
             frames: Table::open(&folder.join(FRAMES), &["frame", "exposure_us", "ready_us", "image"], 1)?,
             detections: detections.exists().then(|| Detections::open(&detections, picture)).transpose()?,
-            last_reading_us: None,
+            last_reading: None,
+            last_step: 0,
+            reading_times: None,
+            frame_times: None,
             last_frame: None,
         })
     }
@@ -80,16 +113,32 @@ impl Recording {
     pub fn next_reading(&mut self) -> Result<Option<EncoderReading>> {
         let reading = self.encoder.next(|row| {
             let time_us = row.whole(0, LATEST_US)?;
-            if let Some(last_us) = self.last_reading_us.filter(|&last_us| time_us < last_us) {
+            if let Some(last_us) = self.last_reading.map(|last| last.time_us).filter(|&last_us| time_us < last_us) {
                 return Err(
                     row.bad_cell(0, format_args!("no earlier than the row above ({last_us}); sort the rows by time"))
                 );
             }
-            Ok(EncoderReading { time_us, counter: row.whole(1, u32::MAX.into())? as u32 })
+            let counter = row.whole(1, u32::MAX.into())? as u32;
+            let is_cut = |last: EncoderReading| has_lost_digits(counter, last.counter, self.last_step);
+            if row.may_be_cut(1) && self.last_reading.is_some_and(is_cut) {
+                return Err(row.bad_cell(1, "written in full"));
+            }
+            Ok(EncoderReading { time_us, counter })
         })?;
-        self.last_reading_us = reading.map(|reading| reading.time_us).or(self.last_reading_us);
-        ensure!(self.last_reading_us.is_some(), "{} has no readings", self.folder.join(ENCODER).display());
-        Ok(reading)
+        let Some(reading) = reading else { return Ok(None) };
+        self.last_step =
+            self.last_reading.replace(reading).map_or(0, |last| ticks_apart(last.counter, reading.counter));
+        Span::extend(&mut self.reading_times, reading.time_us);
+        Ok(Some(reading))
+    }
+
+    /// An error in the reading that was last given.
+    pub fn bad_reading(&self, cause: impl Display) -> Error {
+        self.encoder.error(cause)
+    }
+
+    pub fn encoder_path(&self) -> &Path {
+        self.encoder.path()
     }
 
     pub fn next_frame(&mut self) -> Result<Option<RecordedFrame>> {
@@ -111,20 +160,68 @@ impl Recording {
                 "" => return Err(row.bad_cell(3, "a picture's path, as there is no detections.csv")),
                 image => Content::Picture(self.folder.join(image.replace('\\', "/"))),
             };
+            if row.may_be_cut(3) && matches!(&content, Content::Picture(path) if !path.is_file()) {
+                return Err(row.bad_cell(3, "written in full"));
+            }
             Ok(RecordedFrame { number, exposure_us, ready_us, content })
         })?;
         let Some(mut frame) = frame else { return Ok(None) };
         self.last_frame = Some((frame.number, frame.ready_us));
+        Span::extend(&mut self.frame_times, frame.ready_us);
         if let Some(detections) = &mut self.detections {
             frame.content = Content::Detections(detections.of_frame(frame.number)?);
         }
         Ok(Some(frame))
     }
 
-    /// Reads what no frame has called for, so that rows out of order at the end do not go unnoticed.
-    pub fn finish(mut self) -> Result<()> {
-        self.detections.as_mut().map_or(Ok(()), |detections| detections.of_frame(u64::MAX).map(drop))
+    /// Refuses files that make no sense as a whole. `fps` is the rig's frame rate.
+    pub fn finish(mut self, fps: f32) -> Result<()> {
+        self.check_clocks(fps)?;
+        let has_run = self.frame_times.is_some_and(|frames| frames.length_us() > RAGGED_US);
+        self.detections.as_mut().map_or(Ok(()), |detections| detections.finish(has_run))
     }
+
+    fn check_clocks(&self, fps: f32) -> Result<()> {
+        let Some(frames) = self.frame_times else { return Ok(()) };
+        let (encoder_path, frames_path) = (self.encoder.path().display(), self.frames.path().display());
+        let most_frames = IMPOSSIBLE_RATE_FACTOR * f64::from(fps) * frames.length_us() as f64 / 1e6;
+        ensure!(
+            frames.rows.saturating_sub(TELLING_COUNT) as f64 <= most_frames,
+            "{frames_path} has {} frames in {} µs, far above `camera.fps`; its times must be in microseconds",
+            frames.rows,
+            frames.length_us()
+        );
+        match self.reading_times {
+            None if frames.length_us() > RAGGED_US => bail!("{encoder_path} has no readings"),
+            Some(Span { first_us, last_us, .. })
+                if first_us > frames.last_us + RAGGED_US || frames.first_us > last_us + RAGGED_US =>
+            {
+                bail!(
+                    "{encoder_path} runs from {first_us} to {last_us}, and {frames_path} from {} to {}; \
+                     both must be in microseconds on one clock",
+                    frames.first_us,
+                    frames.last_us
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn ticks_apart(a: u32, b: u32) -> u32 {
+    (a.wrapping_sub(b) as i32).unsigned_abs()
+}
+
+/// Whether `counter` breaks the belt's pace, and would follow `last` better with more digits at its end.
+fn has_lost_digits(counter: u32, last: u32, last_step: u32) -> bool {
+    let step = ticks_apart(counter, last);
+    let is_nearer_with = |digits: u32| {
+        let scale = 10u64.pow(digits);
+        let lowest = u64::from(counter) * scale;
+        u32::try_from(u64::from(last).clamp(lowest, lowest + scale - 1))
+            .is_ok_and(|full| ticks_apart(full, last) < step)
+    };
+    step > last_step.saturating_mul(2).saturating_add(2) && (1..=9).any(is_nearer_with)
 }
 
 struct Detections {
@@ -133,12 +230,27 @@ struct Detections {
     picture: Size,
     /// The row that has been read but not yet asked for, with its frame.
     next: Option<(u64, Detection)>,
+    boxes: u64,
+    /// The greatest `x1` or `y1`.
+    farthest_px: f32,
+    /// How many frames have rows, and whether frames.csv has any of them.
+    frames: u64,
+    has_matched: bool,
 }
 
 impl Detections {
     fn open(path: &Path, picture: Size) -> Result<Self> {
         let table = Table::open(path, &["frame", "x0", "y0", "x1", "y1", "class", "score"], 0)?;
-        let mut detections = Self { table, classes: Class::harvest(), picture, next: None };
+        let mut detections = Self {
+            table,
+            classes: Class::harvest(),
+            picture,
+            next: None,
+            boxes: 0,
+            farthest_px: 0.0,
+            frames: 0,
+            has_matched: false,
+        };
         detections.next = detections.read(0)?;
         Ok(detections)
     }
@@ -147,6 +259,9 @@ impl Detections {
     fn of_frame(&mut self, number: u64) -> Result<Vec<Detection>> {
         let mut found = Vec::new();
         while let Some((frame, detection)) = self.next.take_if(|&mut (frame, _)| frame <= number) {
+            let [.., x1, y1] = detection.bounds.corners();
+            (self.boxes, self.farthest_px) = (self.boxes + 1, self.farthest_px.max(x1).max(y1));
+            self.has_matched |= frame == number;
             found.extend((frame == number).then_some(detection));
             if found.len() > MAX_OBJECTS_PER_LOOK {
                 return Err(self
@@ -154,8 +269,28 @@ impl Detections {
                     .error(format_args!("frame {frame} has over {MAX_OBJECTS_PER_LOOK} detections, the limit")));
             }
             self.next = self.read(frame)?;
+            self.frames += u64::from(self.next.as_ref().is_none_or(|&(next, _)| next != frame));
         }
         Ok(found)
+    }
+
+    /// `has_run` says that frames.csv is long enough to be expected to match.
+    fn finish(&mut self, has_run: bool) -> Result<()> {
+        // Rows out of order must not go unnoticed because no frame called for them.
+        self.of_frame(u64::MAX)?;
+        let path = self.table.path().display();
+        // Unclipped shares of the picture can pass 1 a little.
+        ensure!(
+            self.boxes < TELLING_COUNT || self.farthest_px >= 2.0,
+            "{path} has no box beyond the picture's first pixel; give edges in pixels of {}, not from 0 to 1",
+            self.picture
+        );
+        ensure!(
+            self.has_matched || !has_run || self.frames < TELLING_COUNT,
+            "{path} has rows for {} frames, and none of them is in {FRAMES}; both must number frames alike",
+            self.frames
+        );
+        Ok(())
     }
 
     fn read(&mut self, last_frame: u64) -> Result<Option<(u64, Detection)>> {

@@ -1,8 +1,9 @@
 //! Streams the rows of a CSV file, however a spreadsheet or a script has saved it.
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{Cursor, Read};
+use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow, bail};
@@ -19,8 +20,22 @@ pub struct Table {
     /// Where each of `names` stands in a row.
     places: Vec<usize>,
     header: ByteRecord,
-    reader: Reader<Box<dyn Read>>,
+    reader: Reader<Source>,
     row: ByteRecord,
+    /// The column that [`Self::bad_cell`] last named.
+    blamed: Cell<Option<usize>>,
+}
+
+/// The CSV reader runs into the end of the text within a row only if that row has no line ending.
+struct Source {
+    text: Box<dyn Read>,
+    has_ended: bool,
+}
+
+impl Read for Source {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.text.read(buffer).inspect(|&count| self.has_ended = count == 0)
+    }
 }
 
 fn reader<R: Read>(source: R, separator: u8) -> Reader<R> {
@@ -53,9 +68,17 @@ impl Table {
             bail!("{} has no column `{name}`; its header must name {}", path.display(), names.join(", "));
         }
         let places = names.iter().map(|name| place_of(name, &header).unwrap_or(usize::MAX)).collect();
-        let mut reader = reader(Box::new(Cursor::new(head).chain(rest)) as Box<dyn Read>, separator);
+        let mut reader = reader(Source { text: Box::new(Cursor::new(head).chain(rest)), has_ended: false }, separator);
         reader.byte_records().nth(above);
-        Ok(Self { path: path.to_owned(), names, places, header, reader, row: ByteRecord::new() })
+        Ok(Self {
+            path: path.to_owned(),
+            names,
+            places,
+            header,
+            reader,
+            row: ByteRecord::new(),
+            blamed: Cell::new(None),
+        })
     }
 
     /// Parses the next row that holds data. A last row that was cut short as it was written is dropped.
@@ -73,9 +96,19 @@ impl Table {
             );
         }
         match parse(self) {
+            Err(_) if self.blamed.take().is_some_and(|column| self.may_be_cut(column)) => Ok(None),
             Err(_) if filled < self.header.len() && !self.advance()? => Ok(None),
             result => result.map(Some),
         }
+    }
+
+    /// Whether the file ends in this cell of the present row, with no line ending.
+    pub fn may_be_cut(&self, column: usize) -> bool {
+        self.reader.get_ref().has_ended && self.places[column] == self.row.len().saturating_sub(1)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// The cells of the present row, up to its last that is not blank.
@@ -112,6 +145,7 @@ impl Table {
     }
 
     pub fn bad_cell(&self, column: usize, expected: impl Display) -> Error {
+        self.blamed.set(Some(column));
         let text: String = self.text(column).unwrap_or_default().chars().take(40).collect();
         self.error(format_args!("`{}` is {text:?}, but must be {expected}", self.names[column]))
     }

@@ -1,5 +1,6 @@
 //! What drives the control core: recordings and the simulator in virtual time, or a live rig on threads.
 
+mod audit;
 mod capture;
 mod control_loop;
 mod inference;

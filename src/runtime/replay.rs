@@ -7,6 +7,7 @@ use anyhow::Result;
 use potato_sorter_firmware_proto::Counters;
 use serde::Serialize;
 
+use super::audit::Audit;
 use super::virtual_rig::VirtualRig;
 use crate::control::{Budget, Settings, State, Totals};
 use crate::domain::{Class, Detection};
@@ -44,6 +45,7 @@ pub fn replay(
     mut detect: impl FnMut(&Path) -> Result<Vec<Detection>>,
 ) -> Result<(Report, Vec<CoilPulse>)> {
     let mut rig = VirtualRig::new(settings, classes)?;
+    let mut audit = Audit::new(settings);
     let (mut reading, mut frame) = (recording.next_reading()?, recording.next_frame()?);
     let (mut now_us, mut state, mut state_changes) = (0, rig.controller.state(), Vec::new());
     loop {
@@ -55,12 +57,18 @@ pub fn replay(
                     Content::Detections(detections) => detections,
                     Content::Picture(path) => detect(&path)?,
                 };
+                audit.note_look(look, &detections);
                 rig.handle_detections(now_us, look, &detections);
             }
             frame = recording.next_frame()?;
         } else if let Some(due) = reading {
             now_us = due.time_us;
-            rig.handle_encoder(now_us, due.counter);
+            if let Some(jump) = rig.handle_encoder(now_us, due.counter).or_else(|| audit.note_reading(due)) {
+                return Err(recording.bad_reading(format_args!(
+                    "{jump}; check that `time_us` is in microseconds, that `ticks` wraps only at 32 bits, \
+                     and `belt.ticks_per_mm`"
+                )));
+            }
             reading = recording.next_reading()?;
         } else {
             break;
@@ -70,11 +78,12 @@ pub fn replay(
             state_changes.push(StateChange { time_us: now_us, state });
         }
     }
-    recording.finish()?;
+    audit.check_direction(recording.encoder_path())?;
+    recording.finish(settings.camera.fps)?;
     rig.run_valves_until(now_us + RUN_ON_US);
     let pulses = rig.take_pulses();
     let report = Report {
-        totals: rig.controller.totals().clone(),
+        totals: rig.totals(),
         late_pulses: rig.late_shots(),
         pulses: pulses.len(),
         shots: rig.counters(),
@@ -106,6 +115,6 @@ impl fmt::Display for Report {
         for StateChange { time_us, state } in &self.state_changes {
             writeln!(f, "at {:.3} s: {state}", *time_us as f64 / 1e6)?;
         }
-        write!(f, "{}", self.budget)
+        write!(f, "The {}.", self.budget)
     }
 }

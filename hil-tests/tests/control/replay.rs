@@ -2,7 +2,7 @@ use std::fmt::Write;
 use std::fs;
 
 use anyhow::{Result, bail};
-use hil_tests::script::Script;
+use hil_tests::script::{Script, Thing};
 use potato_sorter::control::Settings;
 use potato_sorter::domain::Class;
 use potato_sorter::journal::{CoilPulse, Recording};
@@ -14,11 +14,15 @@ const NAMES: [&str; 3] = ["encoder.csv", "frames.csv", "detections.csv"];
 
 /// The three files as they stand after `ms`.
 fn record(ms: u64) -> [String; 3] {
-    let mut script = Script::new(&Settings::default(), procession(60, 30.0, |index| index % 3 == 0));
+    record_belt(ms, procession(60, 30.0, |index| index % 3 == 0), 1.0)
+}
+
+fn record_belt(ms: u64, things: Vec<Thing>, speed_share: f32) -> [String; 3] {
+    let mut script = Script::new(&Settings::default(), things);
     let mut files =
         ["time_us,ticks\n", "frame,exposure_us,ready_us,image\n", "frame,x0,y0,x1,y1,class,score\n"].map(String::from);
     for step in 1..=ms {
-        script.step(1000.0 + 300.0 * (step as f32 / 200.0).sin());
+        script.step(speed_share * (1000.0 + 300.0 * (step as f32 / 200.0).sin()));
         writeln!(files[0], "{},{}", script.now_us, script.counter()).unwrap();
         if script.is_frame_due() && step + 30 <= ms {
             writeln!(files[1], "{step},{},{},", script.now_us, script.now_us + 30_000).unwrap();
@@ -44,7 +48,7 @@ fn pulses(files: &[impl AsRef<[u8]>; 3]) -> Result<Vec<CoilPulse>> {
 fn files_cut_off_at_any_moment_give_the_same_pulses_up_to_it() {
     let whole = pulses(&record(3200)).unwrap();
     assert!(whole.len() >= 20);
-    for ms in (1000..3200).step_by(97) {
+    for ms in (0..60).chain((60..3200).step_by(97)) {
         let until =
             |pulses: &[CoilPulse]| pulses.iter().filter(|pulse| pulse.on_us <= 1000 * ms).copied().collect::<Vec<_>>();
         assert_eq!(until(&pulses(&record(ms)).unwrap()), until(&whole), "{ms} ms");
@@ -97,5 +101,65 @@ fn a_bad_row_is_named_with_its_file_line_and_cause() {
         files[file] = files[file].replacen('\n', &format!("\n{row}\n"), 1);
         let error = format!("{:#}", pulses(&files).unwrap_err());
         assert!(error.contains(expected), "{row}: {error}");
+    }
+}
+
+/// Changes the numbers in some columns of a file.
+fn rewritten(text: &str, columns: &[usize], change: fn(f64) -> f64) -> String {
+    let cell = |(column, cell): (usize, &str)| match cell.parse() {
+        Ok(number) if columns.contains(&column) => change(number).to_string(),
+        _ => cell.to_owned(),
+    };
+    text.lines().map(|line| line.split(',').enumerate().map(cell).collect::<Vec<_>>().join(",") + "\n").collect()
+}
+
+#[test]
+fn an_unusable_recording_is_named_with_its_file_and_cause() {
+    type Case = (usize, &'static [usize], fn(f64) -> f64, [&'static str; 2]);
+    let cases: [Case; 8] = [
+        (0, &[0], |us| us / 1000.0, ["encoder.csv, line ", "`time_us` is in microseconds"]),
+        (0, &[0], |us| us + 1e9, ["encoder.csv runs from 1000001000", "on one clock"]),
+        (0, &[1], |ticks| ticks % 65_536.0, ["encoder.csv, line 6", "wraps only at 32 bits"]),
+        (0, &[1], |ticks| f64::from(u32::MAX) - ticks, ["encoder.csv counts one way", "`belt.encoder_reversed`"]),
+        (1, &[1, 2], |us| us / 1000.0, ["frames.csv has", "must be in microseconds"]),
+        (1, &[1, 2], |us| us + 1e9, ["frames.csv from 1000048000", "on one clock"]),
+        (2, &[1, 2, 3, 4], |px| px / 640.0, ["detections.csv has no box", "not from 0 to 1"]),
+        (2, &[0], |frame| frame + 1.0, ["detections.csv has rows", "none of them is in frames.csv"]),
+    ];
+    for (file, columns, change, expected) in cases {
+        let mut files = record(3000);
+        files[file] = rewritten(&files[file], columns, change);
+        let error = format!("{:#}", pulses(&files).expect_err(expected[0]));
+        assert!(expected.iter().all(|part| error.contains(part)), "{expected:?}: {error}");
+    }
+}
+
+#[test]
+fn an_empty_standing_or_reversing_belt_is_no_error() {
+    let in_view =
+        || (0..12).map(|index| Thing::stone(350.0 + 7.0 * index as f64, 50.0 + 60.0 * index as f32, 40.0)).collect();
+    for (things, speed_share) in [(Vec::new(), 1.0), (Vec::new(), -1.0), (in_view(), 0.0), (in_view(), -0.5)] {
+        assert_eq!(pulses(&record_belt(3000, things, speed_share)).unwrap(), [], "{speed_share}");
+    }
+}
+
+#[test]
+fn a_last_reading_with_no_line_ending_is_read_only_if_it_is_whole() {
+    let cases = [
+        ("time_us,ticks\n0,20000\n1000,20004\n2000,20008", 20_008),
+        ("time_us,ticks\n0,20000\n1000,20004\n2000,2000", 20_004),
+        ("time_us,ticks\r\n0,20000\r\n1000,20004\r\n2000,2000\r\n", 2000),
+        ("time_us,ticks\n0,40\n1000,44\n2000,4", 44),
+        ("time_us,ticks\n0,1005\n1000,1001\n2000,997", 997),
+        ("time_us,ticks\n0,4294967290\n1000,4294967295\n2000,4", 4),
+        ("ticks,time_us\n20000,0\n20004,1000\n20008,20", 20_004),
+    ];
+    for (text, expected) in cases {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join(NAMES[0]), text).unwrap();
+        fs::write(folder.path().join(NAMES[1]), "frame,exposure_us,ready_us\n").unwrap();
+        let mut recording = Recording::open(folder.path(), Settings::default().camera.size).unwrap();
+        let last = std::iter::from_fn(|| recording.next_reading().unwrap()).last();
+        assert_eq!(last.unwrap().counter, expected, "{text:?}");
     }
 }
