@@ -45,7 +45,7 @@ impl Winograd {
     pub fn suits(filter: &Filter, output: Extent, least_tiles: usize) -> bool {
         let sweep = &filter.sweep;
         let plain = sweep.is_three_by_three() && sweep.read_step == 1;
-        plain && filter.depth * filter.outputs >= 256 && !filter.depthwise && tile_grid(output).pixels() >= least_tiles
+        plain && filter.depth * filter.outputs >= 192 && !filter.depthwise && tile_grid(output).pixels() >= least_tiles
     }
 
     pub fn new<S: Simd>(simd: S, filter: Filter) -> Self {
@@ -139,6 +139,9 @@ impl Patches<'_> {
         for (slot, tile) in self.tiles.clone().enumerate() {
             let (top, left, pixel) = self.corner(tile);
             let origin = pixel.wrapping_sub(width + 1);
+            // Part of a vector is slow to load. In a dense map the rest is the next pixels', and is never used.
+            let inside = input.pitch == depth && pixel + 4 * width + 4 + S::F32_LANES < input.extent.pixels();
+            let readable = if inside { usize::MAX } else { depth };
             for channel in (0..depth).step_by(S::F32_LANES) {
                 let mut rows = [[simd.splat_f32s(0.0); 6]; 6];
                 // SAFETY: only pixels inside the map are read; a slot in a plane holds whole vectors.
@@ -149,7 +152,7 @@ impl Patches<'_> {
                             let mut values = [simd.splat_f32s(0.0); 6];
                             for (x, value) in values.iter_mut().enumerate() {
                                 if (left + x).wrapping_sub(1) < width {
-                                    *value = load(simd, first.wrapping_add(x * input.pitch), depth - channel);
+                                    *value = load(simd, first.wrapping_add(x * input.pitch), readable - channel);
                                 }
                             }
                             *row = spread_inputs(simd, values);
