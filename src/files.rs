@@ -11,7 +11,7 @@ use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Im
 
 use crate::domain::{Picture, Size};
 
-const MAX_PICTURE_SIDE_PX: u32 = 16_384;
+pub const MAX_PICTURE_SIDE_PX: u32 = 16_384;
 const MAX_PICTURE_MIB: u64 = 1024;
 
 /// Reads a whole file, refusing one of more than `max_mib` MiB.

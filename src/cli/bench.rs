@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use rand::{Rng, SeedableRng};
 use serde::Serialize;
@@ -11,8 +11,9 @@ use serde::Serialize;
 use super::Output;
 use super::model_args::{ComputeArgs, count};
 use crate::domain::{Label, PixelBox, Size};
+use crate::files::MAX_PICTURE_SIDE_PX;
 use crate::net::{Arch, Hardware};
-use crate::train::{Batch, Learner, Recipe};
+use crate::train::{Batch, Learner, Recipe, peak_memory_mib};
 use crate::vision::{Detector, DetectorOptions, Engine, Model, test_card};
 
 /// As in the paper's data set.
@@ -82,11 +83,14 @@ impl Bench {
             Self::Infer { frame, engine, .. } => {
                 let options = DetectorOptions { engine, ..subject.compute.options() };
                 let mut detector = Detector::on(hardware.clone(), &model, &options)?;
-                let picture = test_card(frame.unwrap_or(size));
+                let frame = frame.unwrap_or(size);
+                let most = MAX_PICTURE_SIDE_PX as usize;
+                ensure!(frame.width.max(frame.height) <= most, "--frame may have at most {most} pixels a side");
+                let picture = test_card(frame);
                 time(period, |_| (0..batch).try_for_each(|_| detector.detect(&picture).map(drop)))?
             }
             Self::Train { .. } => {
-                let (mut learner, pictures) = (Learner::new(&model, &hardware)?, made_up_batch(size, batch));
+                let (mut learner, pictures) = (Learner::new(&model, &hardware, batch)?, made_up_batch(size, batch));
                 let recipe = Recipe::new(arch, size, batch, 100_000, batch);
                 time(period, |step| {
                     learner.step(&pictures, &recipe, step)?;
@@ -123,14 +127,6 @@ fn time(period: Duration, mut work: impl FnMut(usize) -> Result<()>) -> Result<V
     }
     times.sort_by(f64::total_cmp);
     Ok(times)
-}
-
-/// From `/proc`, since `getrusage` counts the memory of the process that started this one.
-fn peak_memory_mib() -> Result<f64> {
-    let status = std::fs::read_to_string("/proc/self/status").context("cannot read /proc/self/status")?;
-    let kib =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
-    Ok(kib.context("/proc/self/status gives no peak memory")? / 1024.0)
 }
 
 fn made_up_batch(size: Size, pictures: usize) -> Batch {

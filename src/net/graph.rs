@@ -151,6 +151,11 @@ impl Graph {
         self.convs().map(|conv| conv.shape.weight_count() + conv.learnt_vectors().len() * conv.shape.outputs).sum()
     }
 
+    /// The numbers in all maps of one picture.
+    pub fn activation_count(&self, input: Size) -> usize {
+        self.nodes.iter().map(|node| node.size(input).area() * node.channels).sum()
+    }
+
     /// The numbers that each cell predicts.
     pub fn cell_width(&self) -> usize {
         self.nodes[self.outputs[0]].channels

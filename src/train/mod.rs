@@ -5,6 +5,7 @@ mod augment;
 mod colour;
 mod loader;
 mod loss;
+mod memory;
 mod recipe;
 mod resume;
 mod run;
@@ -13,6 +14,7 @@ mod warp;
 
 pub use loader::Batch;
 pub use loss::Losses;
+pub use memory::peak_memory_mib;
 pub use recipe::{CLASS_WEIGHT, Optimiser, Recipe};
 pub use run::{Progress, Training};
 pub use step::Learner;

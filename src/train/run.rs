@@ -38,7 +38,7 @@ impl Training<'_> {
     /// stops it.
     pub fn run(&self, mut observe: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Option<Model>> {
         let (recipe, samples) = (self.recipe, self.samples);
-        let mut learner = Learner::new(self.start, self.hardware)?;
+        let mut learner = Learner::new(self.start, self.hardware, recipe.batch)?;
         let resume = ResumeFile::new(self.out, recipe, self.start, samples);
         let steps = resume.load(&mut learner.network)?..recipe.steps();
         // A pool of its own, so that no kernel waits behind a picture being decoded.

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::assign::{Match, assign};
 use super::loss::loss;
+use super::memory::check_batch_fits;
 use super::{Batch, Losses, Recipe};
 use crate::domain::Size;
 use crate::net::{Cell, Hardware, Trainable};
@@ -19,9 +20,12 @@ pub struct Learner {
 }
 
 impl Learner {
-    pub fn new(model: &Model, hardware: &Hardware) -> Result<Self> {
+    pub fn new(model: &Model, hardware: &Hardware, batch: usize) -> Result<Self> {
         let (graph, size) = (model.graph(), model.input_size);
         graph.check_size(size)?;
+        if hardware.device().is_cpu() {
+            check_batch_fits(&graph, size, batch)?;
+        }
         Ok(Self { cells: graph.cells(size), network: Trainable::new(graph, &model.weights, hardware)?, size })
     }
 

@@ -65,7 +65,7 @@ fn steady_start(arch: Arch) -> (Model, Batch) {
 #[test]
 fn the_whole_networks_gradient_matches_finite_differences_in_every_tensor() {
     let (model, batch) = steady_start(Arch::YoloxNano);
-    let learner = Learner::new(&model, &Hardware::Cpu(Cpu::default())).unwrap();
+    let learner = Learner::new(&model, &Hardware::Cpu(Cpu::default()), 4).unwrap();
     let (predictions, raw) = learner.predict(&batch).unwrap();
     let weighting = Weighting { class: 1.0, with_l1: false };
     // The assignment has no gradient, so it is held still.
@@ -99,7 +99,7 @@ fn every_device_and_thread_count_gives_the_same_gradient() {
         let (model, batch) = steady_start(arch);
         let gradient = |hardware: &Hardware, threads: usize| {
             rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
-                let learner = Learner::new(&model, hardware).unwrap();
+                let learner = Learner::new(&model, hardware, 4).unwrap();
                 let (predictions, raw) = learner.predict(&batch).unwrap();
                 // Smooth slopes: rounding would flip some of the loss's own choices.
                 let gradients = gradients(&predictions, raw).unwrap();
