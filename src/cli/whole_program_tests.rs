@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
 
-const DEMO: &str = include_str!("../configs/demo.toml");
+const DEMO: &str = include_str!("../../configs/demo.toml");
 
 fn sorter(folder: &Path, arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_potato-sorter"));
