@@ -102,11 +102,19 @@ pub fn write_picture(path: &Path, picture: &Picture) -> Result<()> {
     replace(path, |file| Ok(picture.write_to(file, ImageFormat::from_path(path)?)?))
 }
 
+/// Whether `path` names the same existing file as one of `others`, by any route.
+pub fn is_one_of(path: &Path, others: impl IntoIterator<Item = impl AsRef<Path>>) -> bool {
+    let Ok(real) = path.canonicalize() else { return false };
+    others.into_iter().any(|other| other.as_ref().canonicalize().is_ok_and(|other| other == real))
+}
+
 /// Refuses an output that is one of the command's own inputs.
 pub fn ensure_spares<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-    let Ok(existing) = output.canonicalize() else { return Ok(()) };
-    let is_input = inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == existing));
-    ensure!(!is_input, "{} is an input of this command, and would be replaced; write elsewhere", output.display());
+    ensure!(
+        !is_one_of(output, inputs),
+        "{} is an input of this command, and would be replaced; write elsewhere",
+        output.display()
+    );
     Ok(())
 }
 

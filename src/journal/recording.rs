@@ -104,10 +104,7 @@ impl Recording {
 
     /// Whether `path` is one of the recording's own tables.
     pub fn owns(&self, path: &Path) -> bool {
-        let real = |path: &Path| path.canonicalize().ok();
-        real(path).is_some_and(|path| {
-            [ENCODER, FRAMES, DETECTIONS].iter().any(|name| real(&self.folder.join(name)).as_ref() == Some(&path))
-        })
+        crate::files::is_one_of(path, [ENCODER, FRAMES, DETECTIONS].map(|name| self.folder.join(name)))
     }
 
     pub fn next_reading(&mut self) -> Result<Option<EncoderReading>> {

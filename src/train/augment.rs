@@ -91,7 +91,8 @@ impl Augmenter<'_> {
         arrange: impl FnOnce(f32, f32) -> Affine,
     ) -> Result<()> {
         let picture = files::read_picture(&sample.picture)?;
-        let (source, fit) = (Size::of(&picture), Letterbox::new(Size::of(&picture), self.size).scale);
+        let source = Size::of(&picture);
+        let fit = Letterbox::scale_of(source, self.size) as f32;
         let (width, height) = (fit * source.width as f32, fit * source.height as f32);
         let (mirror_x, mirror_y) = (f32::from(rng.random::<bool>()), f32::from(rng.random::<bool>()));
         let flipped = Affine::scale(fit * (1.0 - 2.0 * mirror_x), fit * (1.0 - 2.0 * mirror_y));

@@ -14,7 +14,7 @@ const ONE: f32 = 2048.0;
 pub struct Letterbox {
     pub source: Size,
     pub input: Size,
-    pub scale: f32,
+    scale: f32,
     pub(super) columns: Vec<Blend>,
     pub(super) rows: Vec<Blend>,
 }
@@ -28,8 +28,13 @@ pub(super) struct Blend {
 }
 
 impl Letterbox {
+    /// Input pixels for each pixel of the source.
+    pub fn scale_of(source: Size, input: Size) -> f64 {
+        f64::min(input.width as f64 / source.width as f64, input.height as f64 / source.height as f64)
+    }
+
     pub fn new(source: Size, input: Size) -> Self {
-        let scale = f64::min(input.width as f64 / source.width as f64, input.height as f64 / source.height as f64);
+        let scale = Self::scale_of(source, input);
         let blends = |side: usize| {
             let count = ((side as f64 * scale) as usize).max(1);
             let blend = |n: usize| {
