@@ -11,6 +11,7 @@ pub mod files;
 pub mod journal;
 pub mod net;
 pub mod runtime;
+pub mod setup;
 pub mod sim;
 pub mod train;
 pub mod vision;

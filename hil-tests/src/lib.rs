@@ -39,7 +39,7 @@ pub fn start_harvester(rig: &Settings, belt_speed_mm_s: f32) -> (LiveHarvester, 
     let simulator =
         SimulatorSettings { belt_speed_mm_s, speed_wander_pct: 0.0, objects_per_m2: 0.0, ..Default::default() };
     let (harvester, camera) = LiveHarvester::start(&Machine::new(rig, &simulator).unwrap(), &simulator).unwrap();
-    let port = Port { path: harvester.port().to_owned(), baud: Port::USUAL_BAUD };
+    let port = Port::at(harvester.port());
     (harvester, camera, port)
 }
 

@@ -96,7 +96,7 @@ fn settings_that_the_board_cannot_honour_are_refused_with_its_reason() {
 #[test]
 fn a_missing_port_is_named() {
     let folder = tempfile::tempdir().unwrap();
-    let port = Port { path: folder.path().join("no-board"), baud: Port::USUAL_BAUD };
+    let port = Port::at(folder.path().join("no-board"));
     let error = Link::open(port, rig().board(), Arc::new(SystemClock::default())).err().unwrap();
     assert!(format!("{error:#}").contains("no-board"), "{error:#}");
 }
@@ -108,7 +108,7 @@ fn a_board_of_another_protocol_version_is_refused_naming_both() {
     let mut frame = [0; 16];
     cobs::encode(&content, &mut frame);
     let pty = Pty::open().unwrap();
-    let port = Port { path: pty.path().to_owned(), baud: Port::USUAL_BAUD };
+    let port = Port::at(pty.path());
     let host = thread::spawn(|| Link::open(port, rig().board(), Arc::new(SystemClock::default())).err());
     eventually("the host's verdict", || {
         pty.send(&frame);

@@ -8,6 +8,7 @@ mod interrupt;
 mod model_args;
 mod output;
 mod replay;
+mod rig;
 mod run;
 mod simulate;
 mod train;

@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 use crate::control::{
     self, BeltSettings, CameraSettings, CropSettings, EjectorSettings, Problems, SortingSettings, TimingSettings,
 };
+use crate::drivers::camera::CaptureSettings;
+use crate::drivers::gpio::GpioSettings;
+use crate::drivers::serial::BoardPort;
 use crate::files;
 use crate::sim::SimulatorSettings;
 
@@ -34,6 +37,9 @@ pub struct Config {
     pub crop: CropSettings,
     pub sorting: SortingSettings,
     pub timing: TimingSettings,
+    pub capture: Option<CaptureSettings>,
+    pub board: Option<BoardPort>,
+    pub gpio: Option<GpioSettings>,
     pub simulator: SimulatorSettings,
 }
 

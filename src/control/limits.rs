@@ -82,6 +82,7 @@ impl Settings {
             mm_per_px: 0.01..=20.0,
             margin_mm: -5000.0..=5000.0,
             fps: 1.0..=2000.0,
+            latency_ms: -100.0..=1000.0,
         });
         ranges!(problems, self.belt {
             width_mm: 20.0..=5000.0,

@@ -49,12 +49,22 @@ pub struct CameraSettings {
     pub mirrored: bool,
     pub margin_mm: f32,
     pub fps: f32,
+    /// By how much the camera's timestamps are later than its exposures.
+    pub latency_ms: f32,
 }
 
 impl Default for CameraSettings {
     fn default() -> Self {
         let size = Size::new(640, 480);
-        Self { size, mm_per_px: 1.4, belt_runs: Direction::Down, mirrored: false, margin_mm: 48.0, fps: 55.0 }
+        Self {
+            size,
+            mm_per_px: 1.4,
+            belt_runs: Direction::Down,
+            mirrored: false,
+            margin_mm: 48.0,
+            fps: 55.0,
+            latency_ms: 0.0,
+        }
     }
 }
 

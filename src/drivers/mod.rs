@@ -1,7 +1,8 @@
 //! The machine as the runtime meets it: a clock, a camera and a link to the valve board.
 
-mod camera;
+pub mod camera;
 mod clock;
+pub mod gpio;
 mod priority;
 pub mod serial;
 

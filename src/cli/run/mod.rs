@@ -11,11 +11,9 @@ use anyhow::{Context, Result, bail, ensure};
 use super::interrupt::interrupts;
 use super::model_args::ModelArgs;
 use super::output::Output;
-use super::simulate::Simulation;
+use super::rig::{Connected, Rig};
 use crate::control::{Budget, State};
-use crate::drivers::serial::Port;
-use crate::runtime::{Hardware, Inference, Sorter, Stopped};
-use crate::sim::LiveHarvester;
+use crate::runtime::{Inference, Sorter, Stopped};
 use crate::vision::Detector;
 use status_line::StatusLine;
 use summary::Summary;
@@ -42,7 +40,8 @@ fn positive_seconds(text: &str) -> Result<Duration, &'static str> {
 impl Args {
     pub fn run(self, output: Output) -> Result<()> {
         let interrupts = interrupts()?;
-        let Simulation { rig, simulator, machine } = Simulation::load(self.config.as_deref())?;
+        let file = Rig::load(self.config.as_deref())?;
+        let rig = file.config.control();
         let (model, options) = (self.model.load_for_sorting()?, self.model.sorting_options());
         let inference = Inference::start(model.classes.clone(), rig.camera.size, move || {
             let mut detector = Detector::new(&model, &options)?;
@@ -50,13 +49,12 @@ impl Args {
         })
         .with_context(|| format!("cannot sort with {}", self.model.name().display()))?;
 
-        let (harvester, camera) = LiveHarvester::start(&machine, &simulator)?;
-        let board = Port { path: harvester.port().to_owned(), baud: Port::USUAL_BAUD };
+        let Connected { hardware, harvester } = file.connect()?;
+        let harvester = harvester.context("`run` only simulates")?;
         let mut status_line = StatusLine::new();
-        status_line.say(format_args!("Simulated harvester, valve board on {}. Ctrl-C stops.", board.path.display()));
+        status_line.say(format_args!("Simulated harvester, with {}. Ctrl-C stops.", hardware.board));
         status_line.say(format_args!("The {}.", Budget::of(&rig)));
-        let sorter =
-            Sorter::start(&rig, Hardware { clock: harvester.clock(), camera: Box::new(camera), board }, inference)?;
+        let sorter = Sorter::start(&rig, hardware, inference)?;
         // Only simulated valves arm themselves.
         sorter.arm()?;
 

@@ -5,15 +5,13 @@ mod dataset;
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Subcommand;
 
 use super::output::Output;
-use crate::config::Config;
+use super::rig::Rig;
 use crate::control::Settings;
 use crate::sim::{Machine, SimulatorSettings};
-
-const DEMO: &str = include_str!("../../../configs/demo.toml");
 
 #[derive(Subcommand)]
 pub enum Simulate {
@@ -42,10 +40,8 @@ pub struct Simulation {
 impl Simulation {
     /// Without a file, the demo.
     pub fn load(path: Option<&Path>) -> Result<Self> {
-        let config = path.map_or_else(|| Config::parse(DEMO), Config::load)?;
-        let (rig, name) = (config.control(), path.unwrap_or(Path::new("the demo")).display());
-        let machine = Machine::new(&rig, &config.simulator).with_context(|| format!("cannot simulate {name}"))?;
-        Ok(Self { rig, simulator: config.simulator, machine })
+        let rig = Rig::load(path)?;
+        Ok(Self { machine: rig.machine()?, rig: rig.config.control(), simulator: rig.config.simulator })
     }
 }
 

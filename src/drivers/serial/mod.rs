@@ -3,6 +3,8 @@
 mod board_time;
 mod session;
 
+use std::fmt;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -10,6 +12,7 @@ use std::thread::{self, JoinHandle};
 use anyhow::{Context, Result, bail};
 use crossbeam::channel::{Receiver, bounded};
 use potato_sorter_firmware_proto::{BoardSettings, Command, FrameError, SettingsError, Status};
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
 use super::{Clock, raise_priority};
@@ -17,15 +20,40 @@ use session::Server;
 
 const QUEUE_LENGTH: usize = 1024;
 
-#[derive(Clone, Debug)]
-pub struct Port {
-    pub path: PathBuf,
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BoardPort {
+    pub port: PathBuf,
+    #[serde(default = "usual_baud")]
     pub baud: u32,
 }
 
+/// Status reports alone take a quarter of this.
+fn usual_baud() -> u32 {
+    921_600
+}
+
+#[derive(Debug)]
+pub enum Port {
+    Serial(BoardPort),
+    /// To a board that runs on a thread of this process.
+    Local(UnixStream),
+}
+
 impl Port {
-    /// Status reports alone take a quarter of this.
-    pub const USUAL_BAUD: u32 = 921_600;
+    /// A serial port at the usual baud rate.
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        Self::Serial(BoardPort { port: path.into(), baud: usual_baud() })
+    }
+}
+
+impl fmt::Display for Port {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Serial(BoardPort { port, .. }) => write!(f, "the valve board at {}", port.display()),
+            Self::Local(_) => f.write_str("the valves on this computer's pins"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -77,7 +105,7 @@ pub struct Link {
 impl Link {
     /// Returns after the first handshake.
     pub fn open(port: Port, settings: BoardSettings, clock: Arc<dyn Clock>) -> Result<(Self, Connection)> {
-        let failure = format!("cannot reach the valve board at {}", port.path.display());
+        let failure = format!("cannot reach {port}");
         let ((requests, inbox), (outbox, events)) = (mpsc::channel(QUEUE_LENGTH), bounded(QUEUE_LENGTH));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let server = Server { port, settings, clock: clock.clone(), requests: inbox, events: outbox };

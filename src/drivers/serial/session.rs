@@ -2,18 +2,20 @@
 
 use std::collections::VecDeque;
 use std::fmt::Display;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam::channel::Sender;
 use potato_sorter_firmware_proto::{BoardSettings, Command, EngineState, FrameError, Host, HostEvent, Status};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::UnixStream;
 use tokio::sync::mpsc::Receiver;
 use tokio::time::{sleep, timeout};
-use tokio_serial::{ClearBuffer, SerialPort, SerialPortBuilderExt, SerialStream};
+use tokio_serial::{ClearBuffer, SerialPort, SerialPortBuilderExt};
 
 use super::board_time::BoardTime;
-use super::{Connection, LinkError, LinkEvent, Port, QUEUE_LENGTH, Request};
+use super::{BoardPort, Connection, LinkError, LinkEvent, Port, QUEUE_LENGTH, Request};
 use crate::drivers::Clock;
 
 /// Opening the port resets some boards, which are then deaf for seconds.
@@ -24,6 +26,9 @@ const IDLE_CHECK: Duration = Duration::from_millis(5);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 /// Routine events stop at this many unread, which keeps room for news of a loss.
 const CONGESTED: usize = QUEUE_LENGTH - 8;
+
+trait Stream: AsyncRead + AsyncWrite + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
 
 pub struct Server {
     pub port: Port,
@@ -60,11 +65,18 @@ impl Server {
         None
     }
 
-    fn open_port(&self) -> Result<SerialStream, LinkError> {
-        let port = tokio_serial::new(self.port.path.to_string_lossy(), self.port.baud);
-        let stream = port.open_native_async().map_err(port_error)?;
-        stream.clear(ClearBuffer::All).map_err(port_error)?;
-        Ok(stream)
+    fn open_port(&self) -> io::Result<Box<dyn Stream>> {
+        match &self.port {
+            Port::Serial(BoardPort { port, baud }) => {
+                let stream = tokio_serial::new(port.to_string_lossy(), *baud).open_native_async()?;
+                stream.clear(ClearBuffer::All)?;
+                Ok(Box::new(stream))
+            }
+            Port::Local(stream) => {
+                stream.set_nonblocking(true)?;
+                Ok(Box::new(UnixStream::from_std(stream.try_clone()?)?))
+            }
+        }
     }
 
     fn report(&self, event: LinkEvent) {
@@ -104,7 +116,7 @@ impl Session {
     }
 
     async fn run(&mut self, server: &mut Server) -> Result<Option<Status>, LinkError> {
-        let mut port = server.open_port()?;
+        let mut port = server.open_port().map_err(port_error)?;
         let (mut received, mut outgoing) = ([0; 4096], Vec::new());
         loop {
             tokio::select! {

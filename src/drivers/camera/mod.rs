@@ -1,8 +1,21 @@
+//! Cameras, and what stands in for them.
+
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
 
+use super::Clock;
 use crate::domain::Picture;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CaptureSettings {}
+
+pub fn open(_settings: &CaptureSettings, _clock: Arc<dyn Clock>) -> Result<Box<dyn Camera>> {
+    bail!("this build has no camera driver")
+}
 
 pub trait Camera: Send {
     /// Waits for the next frame, and gives `None` if there is none in time.

@@ -1,0 +1,1 @@
+//! Guided calibration and health checks, apart from the terminal or screen that shows them.
