@@ -56,7 +56,7 @@ impl ModelArgs {
 
     /// The control core weighs weak looks too, so its detector keeps far more than a model's own thresholds would.
     pub fn sorting_options(&self) -> DetectorOptions {
-        DetectorOptions { confidence: Some(DETECTION_FLOOR), ..self.options() }
+        DetectorOptions { floor: Some(DETECTION_FLOOR), ..self.options() }
     }
 }
 

@@ -31,7 +31,7 @@ pub struct Replay {
 impl Replay {
     pub fn run(self, output: Output) -> Result<()> {
         files::ensure_spares(&self.pulses, self.model.model.iter().chain([&self.config]))?;
-        let settings = Config::load(&self.config)?.control();
+        let mut settings = Config::load(&self.config)?.control();
         let recording = Recording::open(&self.recording, settings.camera.size)?;
         ensure!(
             !recording.owns(&self.pulses),
@@ -46,6 +46,7 @@ impl Replay {
             replay(recording, &settings, &Class::harvest(), |_| unreachable!("no frame has a picture"))?
         } else {
             let model = self.model.load_for_sorting()?;
+            settings.tuning = model.tuning();
             let mut detector = Detector::new(&model, &self.model.sorting_options())?;
             let progress = ProgressBar::new_spinner();
             let detect = |path: &Path| {

@@ -143,6 +143,7 @@ impl Train {
             input_size,
             classes,
             thresholds: Thresholds::default(),
+            tuned: Default::default(),
             provenance: Some(provenance),
             weights,
         })

@@ -82,7 +82,7 @@ impl Config {
 
     pub fn control(&self) -> control::Settings {
         let Self { camera, belt, ejector, crop, sorting, timing, .. } = self.clone();
-        control::Settings { camera, belt, ejector, crop, sorting, timing }
+        control::Settings { camera, belt, ejector, crop, sorting, timing, tuning: Default::default() }
     }
 
     fn check(&self) -> Result<(), Problems> {

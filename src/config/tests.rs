@@ -22,6 +22,7 @@ fn each_mistake_is_named_with_its_cure() {
         ("version = 1", "version = 2\ncolour = true", "its `version` is 2, and this program reads version 1"),
         ("version = 1", "", "must start with `version = 1`"),
         ("end_mm =", "# end_mm =", "it lacks `belt.end_mm`"),
+        ("\"balanced\"", "\"thorugh\"", "the nearest is `thorough`"),
         ("nozzles = 32", "nozzles = -3", "expected a whole number"),
         ("\"640x480\"", "\"640\"", "`640` is not a size"),
         ("mm_per_px = 1.4", "mm_per_px = 1.0", "the picture shows only -48 to 592 mm"),
@@ -37,7 +38,7 @@ fn each_mistake_is_named_with_its_cure() {
 
 #[test]
 fn all_values_out_of_range_are_named_at_once_with_their_lines() {
-    let error = error_after(&[("force_n = 6", "force_n = nan"), ("sensitivity = 50", "sensitivity = 101")]);
+    let error = error_after(&[("force_n = 6", "force_n = nan"), ("\"balanced\"", "101")]);
     let line = |key| 1 + REFERENCE.lines().position(|line| line.starts_with(key)).unwrap();
     assert!(error.contains(&format!("line {}: `ejector.force_n` is NaN", line("force_n"))), "{error}");
     assert!(error.contains(&format!("line {}: `sorting.sensitivity` is 101", line("sensitivity"))), "{error}");

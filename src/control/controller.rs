@@ -174,7 +174,7 @@ impl Controller {
     /// From 0 to 100. It applies to the objects that are not yet decided.
     pub fn set_sensitivity(&mut self, sensitivity: f32) -> Result<(), Problems> {
         let mut settings = self.settings.clone();
-        settings.sorting.sensitivity = sensitivity;
+        settings.sorting.sensitivity = sensitivity.into();
         settings.check().map(|()| self.settings = settings)
     }
 

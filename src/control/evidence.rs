@@ -1,6 +1,6 @@
 //! What the looks at an object say that it is.
 
-use super::CropSettings;
+use super::Settings;
 use crate::domain::{Class, Detection, Role};
 
 /// Scores below this say nothing. It also bounds the say of one over-confident look.
@@ -9,6 +9,9 @@ const SCORE_FLOOR: f32 = 0.01;
 const LONE_SCORE_RANGE: (f32, f32) = (0.52, 0.95);
 /// Every object starts with this much evidence for keeping it, which tells when looks are few.
 const BENEFIT_OF_DOUBT: f32 = 0.5;
+
+/// A look whose scores are level still takes the side that tuned thresholds give it.
+const LEAST_SAY: f32 = 0.01;
 
 const SUSPECTS: usize = 4;
 
@@ -34,6 +37,8 @@ impl Vote {
 pub struct Opinion {
     /// Positive for an impurity.
     pub log_odds: f32,
+    /// As large as `log_odds`, on the side that a tuned model's thresholds put the box.
+    pub ruling: f32,
     /// That something is there at all.
     pub confidence: f32,
     /// Indexed by role.
@@ -48,40 +53,48 @@ struct KnownClass {
     suspect: usize,
 }
 
-pub struct ClassTable(Vec<KnownClass>);
+pub struct ClassTable {
+    classes: Vec<KnownClass>,
+    impurity_conf: Option<f32>,
+}
 
 impl ClassTable {
-    pub fn new(classes: &[Class], crop: &CropSettings) -> Self {
+    pub fn new(classes: &[Class], settings: &Settings) -> Self {
         let known = |(id, class): (usize, &Class)| {
             let suspect = classes[..id].iter().filter(|earlier| earlier.role == Role::Eject).count().min(SUSPECTS - 1);
-            KnownClass { role: class.role, density_g_ml: crop.density_of(class), suspect }
+            KnownClass { role: class.role, density_g_ml: settings.crop.density_of(class), suspect }
         };
-        Self(classes.iter().enumerate().map(known).collect())
+        Self { classes: classes.iter().enumerate().map(known).collect(), impurity_conf: settings.tuning.impurity_conf }
     }
 
     pub fn knows(&self, detection: &Detection) -> bool {
-        detection.class_id < self.0.len() && [0, self.0.len()].contains(&detection.class_scores.len())
+        detection.class_id < self.classes.len() && [0, self.classes.len()].contains(&detection.class_scores.len())
     }
 
     pub fn opinion(&self, detection: &Detection) -> Opinion {
         let (mut votes, mut suspects) = ([Vote::default(); 2], PerSuspect::default());
         let mut vote = |class_id: usize, score: f32| {
-            let (KnownClass { role, density_g_ml, suspect }, score) = (self.0[class_id], score.clamp(0.0, 1.0));
+            let (KnownClass { role, density_g_ml, suspect }, score) = (self.classes[class_id], score.clamp(0.0, 1.0));
             votes[role as usize].add(score, score * density_g_ml);
             if role == Role::Eject {
                 suspects[suspect] += score;
             }
         };
+        let is_named_impure = self.classes[detection.class_id].role == Role::Eject;
         let log_odds = if detection.class_scores.is_empty() {
             vote(detection.class_id, detection.score);
             let chance = detection.score.clamp(LONE_SCORE_RANGE.0, LONE_SCORE_RANGE.1);
-            let sign = if self.0[detection.class_id].role == Role::Eject { 1.0 } else { -1.0 };
+            let sign = if is_named_impure { 1.0 } else { -1.0 };
             sign * (chance / (1.0 - chance)).ln()
         } else {
             detection.class_scores.iter().enumerate().for_each(|(class_id, &score)| vote(class_id, score));
             ((votes[Role::Eject as usize].score + SCORE_FLOOR) / (votes[Role::Keep as usize].score + SCORE_FLOOR)).ln()
         };
-        Opinion { log_odds, confidence: (votes[0].score + votes[1].score).min(1.0), votes, suspects }
+        let ruling = self.impurity_conf.map_or(log_odds, |least| {
+            let say = log_odds.abs().max(LEAST_SAY);
+            if is_named_impure && detection.score >= least { say } else { -say }
+        });
+        Opinion { log_odds, ruling, confidence: (votes[0].score + votes[1].score).min(1.0), votes, suspects }
     }
 }
 
@@ -90,6 +103,7 @@ impl ClassTable {
 pub struct Evidence {
     weight: f32,
     log_odds: f32,
+    ruling: f32,
     confidence: f32,
     votes: [Vote; 2],
     suspects: PerSuspect,
@@ -99,6 +113,7 @@ impl Evidence {
     pub fn add(&mut self, opinion: &Opinion, weight: f32) {
         self.weight += weight;
         self.log_odds += weight * opinion.log_odds;
+        self.ruling += weight * opinion.ruling;
         self.confidence += weight * opinion.confidence;
         for (sum, vote) in self.votes.iter_mut().zip(opinion.votes) {
             sum.add(weight * vote.score, weight * vote.density);
@@ -106,13 +121,19 @@ impl Evidence {
         self.suspects.iter_mut().zip(opinion.suspects).for_each(|(sum, score)| *sum += weight * score);
     }
 
+    /// By the scores alone, which show the detector's doubt.
     pub fn log_odds(&self) -> f32 {
         (self.log_odds - BENEFIT_OF_DOUBT) / self.weight
     }
 
+    /// What the verdict goes by. For an untuned model it is [`Self::log_odds`].
+    pub fn ruling(&self) -> f32 {
+        (self.ruling - BENEFIT_OF_DOUBT) / self.weight
+    }
+
     /// With no benefit of the doubt.
     pub fn leans_to_eject(&self) -> bool {
-        self.log_odds > 0.0
+        self.ruling > 0.0
     }
 
     pub fn confidence(&self) -> f32 {

@@ -127,8 +127,8 @@ impl Settings {
         for (name, &density) in &self.crop.density_g_ml {
             problems.within(&format!("crop.density_g_ml.{name}"), density, 0.05..=10.0);
         }
+        problems.within("sorting.sensitivity", self.sensitivity(), 0.0..=100.0);
         ranges!(problems, self.sorting {
-            sensitivity: 0.0..=100.0,
             look_every_mm: 5.0..=2000.0,
             guard_share_pct: 20.0..=100.0,
             guard_objects: 10..=100_000,

@@ -16,6 +16,7 @@ mod nearby;
 mod pacing;
 mod plain;
 mod report;
+mod sensitivity;
 mod settings;
 mod sighting;
 mod sorter;
@@ -30,6 +31,8 @@ pub use interlock::{Condition, Fault, State};
 pub use limits::{Problem, Problems};
 pub use pacing::Look;
 pub use report::{Decision, Hold, Outcome, Totals};
+pub use sensitivity::Sensitivity;
 pub use settings::{
     BeltSettings, CameraSettings, CropSettings, EjectorSettings, Method, Settings, SortingSettings, TimingSettings,
 };
+pub use threshold::OneLook;

@@ -6,7 +6,8 @@ use potato_sorter_calibration::{BeltMap, Direction, TicksPerMm};
 use potato_sorter_firmware_proto::BoardSettings;
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{Class, Role, Size};
+use super::Sensitivity;
+use crate::domain::{Class, Role, Size, Tuning};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
@@ -16,9 +17,16 @@ pub struct Settings {
     pub crop: CropSettings,
     pub sorting: SortingSettings,
     pub timing: TimingSettings,
+    /// From the model, not from the configuration.
+    pub tuning: Tuning,
 }
 
 impl Settings {
+    /// From 0 to 100, with a preset looked up.
+    pub fn sensitivity(&self) -> f32 {
+        self.sorting.sensitivity.level(self.tuning.presets)
+    }
+
     /// The limits that the valve engine must enforce for this rig.
     pub fn board(&self) -> BoardSettings {
         let ejector = &self.ejector;
@@ -240,8 +248,7 @@ pub enum Method {
 #[serde(default, deny_unknown_fields)]
 pub struct SortingSettings {
     pub method: Method,
-    /// From 0, which ejects only the plainest impurities, to 100, which ejects the doubtful too.
-    pub sensitivity: f32,
+    pub sensitivity: Sensitivity,
     pub look_every_mm: f32,
     /// The loss guard pauses when more than this share of the latest objects has been judged impure for so long.
     pub guard_share_pct: f32,
@@ -253,7 +260,7 @@ impl Default for SortingSettings {
     fn default() -> Self {
         Self {
             method: Method::Tracked,
-            sensitivity: 50.0,
+            sensitivity: Sensitivity::Balanced,
             look_every_mm: 75.0,
             guard_share_pct: 90.0,
             guard_objects: 100,

@@ -70,7 +70,7 @@ impl View {
     pub fn new(settings: &Settings, classes: &[Class]) -> Self {
         let map = settings.camera.map();
         let (length_mm, belt_width_mm) = (map.view_length_mm().min(settings.belt.end_mm), settings.belt.width_mm);
-        Self { map, length_mm, belt_width_mm, classes: ClassTable::new(classes, &settings.crop) }
+        Self { map, length_mm, belt_width_mm, classes: ClassTable::new(classes, settings) }
     }
 
     pub fn knows(&self, detection: &Detection) -> bool {

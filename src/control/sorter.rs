@@ -134,7 +134,7 @@ impl Sorter {
     }
 
     fn threshold(&self, settings: &Settings) -> Threshold {
-        self.caution.threshold(settings.sorting.sensitivity)
+        self.caution.threshold(settings.sensitivity())
     }
 
     fn decide(&mut self, index: usize, belt: BeltMotion, settings: &Settings) {
@@ -182,7 +182,7 @@ impl Sorter {
             length_mm: track.length_mm,
             width_mm: track.width_mm,
             mass_g: track.mass_g(if outcome == Outcome::Kept { Role::Keep } else { Role::Eject }, settings),
-            evidence: track.evidence.log_odds(),
+            evidence: track.evidence.ruling(),
             looks: track.looks,
         };
         self.totals.count(&decision);

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::evidence::{Evidence, PerSuspect};
+use super::Settings;
+use super::evidence::{ClassTable, Evidence, PerSuspect};
+use crate::domain::{Class, Detection};
 
 /// The log-odds needed at sensitivities 0, 50 and 100, from a detector that is seldom in doubt.
 const NEEDED: [f32; 3] = [2.0, 0.0, -1.5];
@@ -59,9 +61,30 @@ pub struct Threshold {
 }
 
 impl Threshold {
-    /// Positive for an impurity.
+    pub fn condemns(&self, evidence: &Evidence) -> bool {
+        self.above(evidence.ruling(), evidence) > 0.0
+    }
+
+    /// Positive for what the scores alone take for an impurity, so a box that is merely weak guards no neighbour.
     pub fn excess(&self, evidence: &Evidence) -> f32 {
+        self.above(evidence.log_odds(), evidence)
+    }
+
+    fn above(&self, log_odds: f32, evidence: &Evidence) -> f32 {
         let caution: f32 = self.caution.iter().zip(evidence.suspicion()).map(|(caution, share)| caution * share).sum();
-        evidence.log_odds() - self.needed - caution
+        log_odds - self.needed - caution
+    }
+}
+
+/// The verdict on an object whose looks are all alike, before any caution: what a still picture can tell.
+pub struct OneLook(ClassTable);
+
+impl OneLook {
+    pub fn new(settings: &Settings, classes: &[Class]) -> Self {
+        Self(ClassTable::new(classes, settings))
+    }
+
+    pub fn condemns(&self, detection: &Detection, sensitivity: f32) -> bool {
+        self.0.opinion(detection).ruling > Caution::default().threshold(sensitivity).needed
     }
 }

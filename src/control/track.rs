@@ -157,7 +157,7 @@ impl Track {
         let steady = self.looks >= 2 && self.misses <= 2 * self.looks && self.evidence.confidence() >= LEAST_CONFIDENCE;
         if vanished || !steady || !self.rides_the_belt(settings.crop.max_slip_pct / 100.0) {
             Verdict::Nothing
-        } else if threshold.excess(&self.evidence) > 0.0 && self.evidence.density_g_ml(Role::Eject).is_some() {
+        } else if threshold.condemns(&self.evidence) && self.evidence.density_g_ml(Role::Eject).is_some() {
             Verdict::Eject
         } else {
             Verdict::Keep

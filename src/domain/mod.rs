@@ -3,10 +3,12 @@
 mod class;
 mod detection;
 mod geometry;
+mod tuning;
 
 pub use class::{Class, Role};
 pub use detection::{ClassScores, Detection, Label};
 pub use geometry::{PixelBox, Size};
+pub use tuning::{Presets, Tuning};
 
 /// 8-bit RGB, rows top to bottom.
 pub type Picture = image::RgbImage;

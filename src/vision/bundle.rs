@@ -5,8 +5,8 @@ use std::io::Write;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Model, Provenance, Thresholds};
-use crate::domain::{Class, Size};
+use super::{Model, Provenance, Thresholds, Tuned};
+use crate::domain::{Class, Presets, Size};
 use crate::net::{Arch, Weights, archive};
 
 const KIND: &str = "potato-sorter model";
@@ -20,6 +20,8 @@ struct Manifest {
     preprocessing: Preprocessing,
     classes: Vec<Class>,
     thresholds: Thresholds,
+    #[serde(default)]
+    tuned: Tuned,
     trained_on: Option<Provenance>,
 }
 
@@ -37,6 +39,7 @@ pub fn write(model: &Model, file: &mut impl Write) -> Result<()> {
         preprocessing: Preprocessing::LetterboxBgr,
         classes: model.classes.clone(),
         thresholds: model.thresholds,
+        tuned: model.tuned.clone(),
         trained_on: model.provenance.clone(),
     };
     archive::write(KIND, FORMAT_VERSION, &manifest, &model.weights.0, file)
@@ -48,15 +51,17 @@ pub fn parse(bytes: &[u8]) -> Result<Model> {
         "it is a checkpoint from before PyTorch 1.6; load it and save it again with a newer PyTorch"
     );
     let (manifest, tensors) = archive::parse::<Manifest>(KIND, FORMAT_VERSION, bytes)?;
-    let Manifest { arch, input_size, classes, thresholds, trained_on, .. } = manifest;
+    let Manifest { arch, input_size, classes, thresholds, tuned, trained_on, .. } = manifest;
     ensure!(!classes.is_empty(), "it has no classes");
     let Thresholds { potato_conf, impurity_conf, nms_iou } = thresholds;
     let shares = [potato_conf, impurity_conf, nms_iou];
     ensure!(shares.iter().all(|share| (0.0..=1.0).contains(share)), "a threshold lies outside 0 to 1");
+    let Presets { gentle, balanced, thorough } = tuned.presets;
+    ensure!([0.0, gentle, balanced, thorough, 100.0].is_sorted(), "its presets do not rise from 0 to 100");
     let graph = arch.graph(classes.len());
     graph.check_size(input_size)?;
     let weights = Weights::checked(&graph, tensors).with_context(|| format!("its weights are not those of {arch}"))?;
-    Ok(Model { arch, input_size, classes, thresholds, provenance: trained_on, weights })
+    Ok(Model { arch, input_size, classes, thresholds, tuned, provenance: trained_on, weights })
 }
 
 #[cfg(test)]
@@ -82,11 +87,14 @@ mod tests {
     fn a_bundle_comes_back_whole() {
         let mut model = Model::untrained(Arch::YoloxNano, Size::new(96, 64)).unwrap();
         model.thresholds.impurity_conf = 0.61;
+        model.tuned.thresholds_on = Some("belt".into());
+        model.tuned.presets.gentle = 10.0;
         let back = parse(&saved(&model)).unwrap();
         assert_eq!(
             (back.input_size, back.thresholds, &back.classes),
             (model.input_size, model.thresholds, &model.classes)
         );
+        assert_eq!((back.tuning().impurity_conf, back.tuning().presets.gentle), (Some(0.61), 10.0));
         assert_eq!(saved(&back), saved(&model));
     }
 

@@ -6,8 +6,8 @@ use clap::ValueEnum;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::decode::decode;
-use super::{Letterbox, Model, suppress};
-use crate::domain::{Detection, Picture, Size};
+use super::{Letterbox, Model, Thresholds};
+use crate::domain::{Class, Detection, Picture, Size};
 use crate::net::cpu::CpuPlan;
 use crate::net::{Cell, DeviceChoice, Graph, Hardware, Weights, reference};
 
@@ -30,6 +30,8 @@ pub struct DetectorOptions {
     /// The least score, for every class.
     pub confidence: Option<f32>,
     pub nms_iou: Option<f32>,
+    /// Boxes too weak for their class are given too, down to this score. They never suppress one that is strong enough.
+    pub floor: Option<f32>,
 }
 
 /// Build it on the thread that will use it: a CUDA graph cannot move to another.
@@ -37,9 +39,9 @@ pub struct Detector {
     runner: Runner,
     hardware: Hardware,
     letterbox: Letterbox,
-    /// The least score of each class.
-    confidences: Vec<f32>,
-    nms_iou: f32,
+    classes: Vec<Class>,
+    thresholds: Thresholds,
+    floor: Option<f32>,
 }
 
 enum Runner {
@@ -80,10 +82,13 @@ impl Detector {
             }
             _ => Runner::Host(Box::new(HostRunner::new(&hardware, model, size, options)?)),
         };
-        let confidence = |role| options.confidence.unwrap_or(model.thresholds.confidence(role));
-        let confidences = model.classes.iter().map(|class| confidence(class.role)).collect();
-        let nms_iou = options.nms_iou.unwrap_or(model.thresholds.nms_iou);
-        Ok(Self { runner, hardware, letterbox: Letterbox::new(size, size), confidences, nms_iou })
+        let thresholds = Thresholds {
+            potato_conf: options.confidence.unwrap_or(model.thresholds.potato_conf),
+            impurity_conf: options.confidence.unwrap_or(model.thresholds.impurity_conf),
+            nms_iou: options.nms_iou.unwrap_or(model.thresholds.nms_iou),
+        };
+        let (letterbox, classes) = (Letterbox::new(size, size), model.classes.clone());
+        Ok(Self { runner, hardware, letterbox, classes, thresholds, floor: options.floor })
     }
 
     pub fn hardware(&self) -> &Hardware {
@@ -92,7 +97,8 @@ impl Detector {
 
     /// One box for each object, best first, in the picture's pixels. An output that is not finite is an error.
     pub fn detect(&mut self, picture: &Picture) -> Result<Vec<Detection>> {
-        Ok(suppress(self.candidates(picture)?, self.nms_iou))
+        let candidates = self.candidates(picture)?;
+        Ok(self.thresholds.sift(candidates, &self.classes))
     }
 
     /// As [`Self::detect`], before suppression.
@@ -102,7 +108,7 @@ impl Detector {
         if self.letterbox.source != source {
             self.letterbox = Letterbox::new(source, self.letterbox.input);
         }
-        let floor = self.confidences.iter().copied().fold(1.0, f32::min);
+        let floor = self.floor.unwrap_or(self.thresholds.potato_conf.min(self.thresholds.impurity_conf));
         let mut found = match &mut self.runner {
             Runner::Host(runner) => runner.run(picture, &self.letterbox, floor)?,
             #[cfg(feature = "cuda")]
@@ -110,8 +116,9 @@ impl Detector {
         };
         found.retain_mut(|detection| {
             detection.bounds = self.letterbox.to_source(detection.bounds);
+            let is_wanted = self.floor.is_some() || self.thresholds.passes(detection, &self.classes);
             // A box that lies wholly in the padding is of nothing.
-            detection.score >= self.confidences[detection.class_id] && detection.bounds.clipped(source).area() > 0.0
+            is_wanted && detection.bounds.clipped(source).area() > 0.0
         });
         Ok(found)
     }

@@ -16,6 +16,6 @@ pub use decode::{decode_box, sigmoid};
 pub use detector::{Detector, DetectorOptions, Engine};
 pub use draw::draw;
 pub use letterbox::{Letterbox, PADDING};
-pub use model::{Model, Provenance, Thresholds};
+pub use model::{Model, Provenance, Thresholds, Tuned};
 pub use suppress::suppress;
 pub use test_card::{test_card, test_cards};

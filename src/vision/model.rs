@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{bundle, coco_names, test_cards};
-use crate::domain::{Class, Role, Size};
+use crate::domain::{Class, Presets, Role, Size, Tuning};
 use crate::files;
 use crate::net::{Arch, Graph, Weights, checkpoint};
 
@@ -20,6 +20,7 @@ pub struct Model {
     pub input_size: Size,
     pub classes: Vec<Class>,
     pub thresholds: Thresholds,
+    pub tuned: Tuned,
     /// Absent for an official checkpoint.
     pub provenance: Option<Provenance>,
     pub weights: Weights,
@@ -33,6 +34,17 @@ pub struct Thresholds {
     /// Likewise, ejected.
     pub impurity_conf: f32,
     pub nms_iou: f32,
+}
+
+/// What `tune` has found. The default is an untuned model's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tuned {
+    /// The data set that the thresholds were searched on. Until they are, sorting ignores the confidences.
+    pub thresholds_on: Option<String>,
+    /// The data set or recordings that the presets were searched on.
+    pub presets_on: Option<String>,
+    pub presets: Presets,
 }
 
 /// What a model was trained on.
@@ -49,15 +61,6 @@ pub struct Provenance {
 impl Default for Thresholds {
     fn default() -> Self {
         Self { potato_conf: 0.3, impurity_conf: 0.3, nms_iou: 0.45 }
-    }
-}
-
-impl Thresholds {
-    pub fn confidence(self, role: Role) -> f32 {
-        match role {
-            Role::Keep => self.potato_conf,
-            Role::Eject => self.impurity_conf,
-        }
     }
 }
 
@@ -87,7 +90,21 @@ impl Model {
     pub fn untrained(arch: Arch, input_size: Size) -> Result<Self> {
         let classes = Class::harvest();
         let weights = Weights::lively(&arch.graph(classes.len()), &test_cards(Size::new(320, 256), 1)?)?;
-        Ok(Self { arch, input_size, classes, thresholds: Thresholds::default(), provenance: None, weights })
+        Ok(Self {
+            arch,
+            input_size,
+            classes,
+            thresholds: Thresholds::default(),
+            tuned: Tuned::default(),
+            provenance: None,
+            weights,
+        })
+    }
+
+    /// What the control core needs, to sort as the model was tuned.
+    pub fn tuning(&self) -> Tuning {
+        let impurity_conf = self.tuned.thresholds_on.is_some().then_some(self.thresholds.impurity_conf);
+        Tuning { impurity_conf, presets: self.tuned.presets }
     }
 
     pub fn graph(&self) -> Graph {
@@ -107,6 +124,7 @@ impl Model {
             input_size: arch.usual_size(),
             classes,
             thresholds: Thresholds::default(),
+            tuned: Tuned::default(),
             provenance: None,
             weights,
         })

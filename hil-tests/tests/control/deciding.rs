@@ -1,6 +1,6 @@
 use hil_tests::script::Thing;
 use potato_sorter::control::{Controller, Method, Outcome, Settings};
-use potato_sorter::domain::Class;
+use potato_sorter::domain::{Class, Presets, Tuning};
 
 use crate::{Trial, procession, rig};
 
@@ -40,7 +40,7 @@ fn every_class_score_counts() {
         class_scores: scores[..].into(),
         ..Thing::potato(1100.0, 400.0, 60.0)
     };
-    let eager = rig(|rig| rig.sorting.sensitivity = 100.0);
+    let eager = rig(|rig| rig.sorting.sensitivity = 100.0.into());
     assert_eq!(Trial::sorted(&eager, [thing([0.5, 0.49, 0.49])]).outcomes(), [Outcome::Ejected]);
     assert_eq!(Trial::sorted(&eager, [thing([0.5, 0.01, 0.01])]).outcomes(), [Outcome::Kept]);
 }
@@ -84,6 +84,24 @@ fn two_boxes_on_one_object_give_one_decision() {
 }
 
 #[test]
+fn a_tuned_confidence_is_the_line_between_kept_and_ejected_and_presets_are_the_models() {
+    let stone = |(index, score): (u8, f32)| Thing {
+        score,
+        class_scores: [0.05, 0.0, score][..].into(),
+        ..Thing::stone(1100.0 + 150.0 * f64::from(index), 400.0, 50.0)
+    };
+    let things: Vec<_> = (0..).zip([0.35, 0.49, 0.5, 0.95]).map(stone).collect();
+    let ejected = |impurity_conf, balanced| {
+        let tuning = Tuning { impurity_conf, presets: Presets { gentle: 0.0, balanced, thorough: 100.0 } };
+        Trial::sorted(&rig(|rig| rig.tuning = tuning), things.clone()).ejected()
+    };
+    assert_eq!(ejected(None, 50.0), [true; 4]);
+    assert_eq!(ejected(Some(0.5), 50.0), [false, false, true, true]);
+    assert_eq!(ejected(Some(0.4), 50.0), [false, true, true, true]);
+    assert_eq!(ejected(None, 0.0), [false, true, true, true]);
+}
+
+#[test]
 fn a_higher_sensitivity_ejects_all_that_a_lower_one_does_and_more() {
     let thing = |index: u8| {
         let impure = f32::from(index) / 39.0;
@@ -91,8 +109,9 @@ fn a_higher_sensitivity_ejects_all_that_a_lower_one_does_and_more() {
         Thing { class_scores, ..Thing::stone(1100.0 + 150.0 * f64::from(index), 400.0, 50.0) }
     };
     let things: Vec<_> = (0..40).map(thing).collect();
-    let ejected = [0.0, 25.0, 50.0, 75.0, 100.0]
-        .map(|sensitivity| Trial::sorted(&rig(|rig| rig.sorting.sensitivity = sensitivity), things.clone()).ejected());
+    let ejected = [0.0, 25.0, 50.0, 75.0, 100.0].map(|sensitivity| {
+        Trial::sorted(&rig(|rig| rig.sorting.sensitivity = f32::into(sensitivity)), things.clone()).ejected()
+    });
     for pair in ejected.windows(2) {
         assert!(pair[0] != pair[1] && pair[0].iter().zip(&pair[1]).all(|(lower, higher)| lower <= higher), "{pair:?}");
     }

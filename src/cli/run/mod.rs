@@ -41,8 +41,9 @@ impl Args {
     pub fn run(self, output: Output) -> Result<()> {
         let interrupts = interrupts()?;
         let file = Rig::load(self.config.as_deref())?;
-        let rig = file.config.control();
+        let mut rig = file.config.control();
         let (model, options) = (self.model.load_for_sorting()?, self.model.sorting_options());
+        rig.tuning = model.tuning();
         let inference = Inference::start(model.classes.clone(), rig.camera.size, move || {
             let mut detector = Detector::new(&model, &options)?;
             Ok(move |picture: &_| detector.detect(picture))
