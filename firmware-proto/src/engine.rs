@@ -4,9 +4,10 @@ use heapless::Vec;
 use serde::{Deserialize, Serialize};
 
 use crate::valves::{TimedPulse, Valves};
-use crate::{BoardSettings, Coils, Command, MAX_NOZZLES, Odometer, Shot, ShotId};
+use crate::{BoardSettings, Coils, Command, MAX_NOZZLES, Odometer, Pulse, Shot, ShotId};
 
 pub const MAX_QUEUED_SHOTS: usize = 128;
+const LONGEST_TEST_WAIT_US: u32 = 1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum BoardFault {
@@ -31,9 +32,9 @@ pub struct Counters {
     pub wrong_speed: u32,
     /// Cancelled by the host, or emptied from the queue by disarming.
     pub cancelled: u32,
-    /// Sent while disarmed, outside the valve limits, or to a full queue.
+    /// Sent while disarmed (test pulses: without service-enable), outside the valve limits, or to a full queue.
     pub refused: u32,
-    /// Pulses cut short or dropped for the sake of rest, duty or the longest pulse.
+    /// Pulses cut short or dropped for the sake of rest, duty or the longest pulse, or for a sprocket's late tooth.
     pub limited: u32,
 }
 
@@ -46,6 +47,7 @@ pub struct Engine {
     now_us: u64,
     heartbeat_us: u64,
     emergency_stop: bool,
+    service_enable: bool,
     odometer: Odometer,
     shots: Vec<Shot, MAX_QUEUED_SHOTS>,
     valves: Valves,
@@ -61,6 +63,7 @@ impl Engine {
             now_us: 0,
             heartbeat_us: 0,
             emergency_stop: false,
+            service_enable: false,
             odometer: Odometer::default(),
             shots: Vec::new(),
             valves: Valves::new(settings),
@@ -97,7 +100,8 @@ impl Engine {
     pub fn handle_time(&mut self, now_us: u64) {
         self.now_us = self.now_us.max(now_us);
         if self.heartbeat_deadline_us().is_some_and(|deadline_us| deadline_us <= self.now_us) {
-            self.stop(EngineState::Faulted(BoardFault::HeartbeatLost));
+            let was_armed = self.state == EngineState::Armed;
+            self.stop(if was_armed { EngineState::Faulted(BoardFault::HeartbeatLost) } else { self.state });
         }
         self.valves.advance(self.now_us, &mut self.counters);
     }
@@ -127,13 +131,32 @@ impl Engine {
         }
     }
 
+    /// Letting go ends every test pulse.
+    pub fn handle_service_enable(&mut self, now_us: u64, held: bool) {
+        self.now_us = self.now_us.max(now_us);
+        if core::mem::replace(&mut self.service_enable, held) && !held {
+            self.valves.end_tests(self.now_us);
+        }
+    }
+
+    /// Gives up what is aimed at the `length_ticks` counts after `from_ticks`, as nobody knows when they go by.
+    pub(crate) fn abandon_stretch(&mut self, from_ticks: u32, length_ticks: u32) {
+        let is_void = |ticks: u32| (1..=length_ticks).contains(&ticks.wrapping_sub(from_ticks));
+        while let Some(place) = self.shots.iter().position(|shot| is_void(shot.at_ticks)) {
+            self.shots.swap_remove(place);
+            count(&mut self.counters.wrong_speed);
+        }
+        self.counters.limited = self.counters.limited.wrapping_add(self.valves.withdraw(is_void) as u32);
+    }
+
     pub fn handle_command(&mut self, now_us: u64, command: Command) {
         self.handle_time(now_us);
         match command {
             Command::Arm if self.emergency_stop || self.state == EngineState::Armed => {}
             Command::Arm => (self.state, self.heartbeat_us) = (EngineState::Armed, self.now_us),
             Command::Disarm if self.state == EngineState::Armed => self.stop(EngineState::Disarmed),
-            Command::Disarm => {}
+            Command::Disarm => self.stop(self.state),
+            Command::TestFire(pulse) => self.test_fire(pulse),
             Command::Schedule(shot) if self.place_of(shot.id).is_some() => count(&mut self.counters.refused),
             Command::Schedule(shot) => self.queue(shot),
             // A shot that has left the queue stays gone, so a revision can never fire it again.
@@ -151,7 +174,8 @@ impl Engine {
     }
 
     fn heartbeat_deadline_us(&self) -> Option<u64> {
-        (self.state == EngineState::Armed).then(|| self.heartbeat_us + u64::from(self.settings.heartbeat_timeout_us))
+        (self.state == EngineState::Armed || self.valves.is_testing())
+            .then(|| self.heartbeat_us + u64::from(self.settings.heartbeat_timeout_us))
     }
 
     fn stop(&mut self, state: EngineState) {
@@ -178,12 +202,24 @@ impl Engine {
         self.overshoot(shot).is_none_or(|ticks| ticks >= 0)
     }
 
+    fn allows(&self, pulse: &Pulse) -> bool {
+        usize::from(pulse.nozzle) < usize::from(self.settings.nozzles).min(MAX_NOZZLES)
+            && (self.settings.min_open_us..=self.settings.max_open_us).contains(&pulse.open_us)
+    }
+
+    fn test_fire(&mut self, pulse: Pulse) {
+        if self.heartbeat_deadline_us().is_none() {
+            self.heartbeat_us = self.now_us;
+        }
+        let allowed =
+            self.service_enable && !self.emergency_stop && self.allows(&pulse) && pulse.wait_us <= LONGEST_TEST_WAIT_US;
+        let queued = allowed && self.valves.queue([timed(&pulse, self.now_us, None)].into_iter());
+        count(if queued { &mut self.counters.fired } else { &mut self.counters.refused });
+        self.valves.advance(self.now_us, &mut self.counters);
+    }
+
     fn queue(&mut self, shot: Shot) {
-        let nozzles = usize::from(self.settings.nozzles).min(MAX_NOZZLES);
-        let lengths = self.settings.min_open_us..=self.settings.max_open_us;
-        let legal =
-            shot.pulses.iter().all(|pulse| usize::from(pulse.nozzle) < nozzles && lengths.contains(&pulse.open_us));
-        if self.state != EngineState::Armed || !legal {
+        if self.state != EngineState::Armed || !shot.pulses.iter().all(|pulse| self.allows(pulse)) {
             count(&mut self.counters.refused);
         } else if self.has_reached(&shot) {
             count(&mut self.counters.late);
@@ -200,10 +236,7 @@ impl Engine {
         // A polled encoder is read some time after the count went by.
         let since_us = self.overshoot(shot).unwrap_or(0) * 1_000_000 / speed;
         let reached_us = self.now_us.saturating_sub(since_us as u64).max(previous_reading_us);
-        let pulses = shot.pulses.iter().map(|pulse| {
-            let on_us = reached_us + u64::from(pulse.wait_us);
-            TimedPulse { nozzle: pulse.nozzle.into(), on_us, off_us: on_us + u64::from(pulse.open_us) }
-        });
+        let pulses = shot.pulses.iter().map(|pulse| timed(pulse, reached_us, Some(shot.at_ticks)));
         if pulses.clone().any(|pulse| pulse.on_us + u64::from(self.settings.late_after_us) < self.now_us) {
             count(&mut self.counters.late);
         } else if self.valves.queue(pulses) {
@@ -212,6 +245,11 @@ impl Engine {
             count(&mut self.counters.refused);
         }
     }
+}
+
+fn timed(pulse: &Pulse, from_us: u64, at_ticks: Option<u32>) -> TimedPulse {
+    let on_us = from_us + u64::from(pulse.wait_us);
+    TimedPulse { nozzle: pulse.nozzle.into(), on_us, off_us: on_us + u64::from(pulse.open_us), at_ticks }
 }
 
 fn count(counter: &mut u32) {

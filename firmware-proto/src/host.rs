@@ -4,7 +4,8 @@ use heapless::Deque;
 
 use crate::board::next_connection;
 use crate::{
-    BoardMessage, BoardSettings, Command, Decoder, Frame, FrameError, HostMessage, SettingsError, Status, encode,
+    BoardMessage, BoardSettings, Command, Decoder, Frame, FrameError, HostMessage, SettingsError, Signal, Status,
+    encode,
 };
 
 const MAX_UNACKNOWLEDGED: usize = 256;
@@ -45,7 +46,7 @@ pub struct Host {
     sent: usize,
     retry_at_us: u64,
     progress: u32,
-    heartbeat_due: bool,
+    heartbeat_due: Option<Signal>,
 }
 
 impl Host {
@@ -59,7 +60,7 @@ impl Host {
             sent: 0,
             retry_at_us: 0,
             progress: 0,
-            heartbeat_due: false,
+            heartbeat_due: None,
         }
     }
 
@@ -81,9 +82,9 @@ impl Host {
     }
 
     /// Call this from the control loop's progress alone, never from a timer.
-    pub fn heartbeat(&mut self) {
+    pub fn heartbeat(&mut self, signal: Signal) {
         self.progress = self.progress.wrapping_add(1);
-        self.heartbeat_due = true;
+        self.heartbeat_due = Some(signal);
     }
 
     pub fn handle_byte(&mut self, now_us: u64, byte: u8) -> Option<HostEvent> {
@@ -102,9 +103,8 @@ impl Host {
                 HostMessage::Hello { boot_id, connection, settings: self.settings }
             }
             Phase::Listening | Phase::Greeting { .. } => return None,
-            Phase::Connected { connection, .. } if self.heartbeat_due => {
-                self.heartbeat_due = false;
-                HostMessage::Heartbeat { connection, progress: self.progress }
+            Phase::Connected { connection, .. } if let Some(signal) = self.heartbeat_due.take() => {
+                HostMessage::Heartbeat { connection, progress: self.progress, signal }
             }
             Phase::Connected { connection, .. } => {
                 if retry || self.sent == 0 {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BoardSettings, Counters, EngineState, Inputs, SettingsError, Shot, ShotId};
+use crate::{BoardSettings, Counters, EngineState, Inputs, Pulse, SettingsError, Shot, ShotId, Signal};
 
 /// What the control core tells the valve engine.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,6 +14,8 @@ pub enum Command {
     /// Replaces the queued shot that has the same id, if there still is one.
     Revise(Shot),
     Cancel(ShotId),
+    /// One pulse, timed from its arrival, armed or not. It needs the service-enable input and the heartbeat throughout.
+    TestFire(Pulse),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,7 +23,7 @@ pub enum HostMessage {
     /// Starts a connection, disarmed, with the board that booted as `boot_id`. A repeat changes nothing.
     Hello { boot_id: u32, connection: u32, settings: BoardSettings },
     /// Counts only when `progress` has moved on.
-    Heartbeat { connection: u32, progress: u32 },
+    Heartbeat { connection: u32, progress: u32, signal: Signal },
     /// Obeyed only when `sequence` is the next one, so once and in order.
     Command { connection: u32, sequence: u16, command: Command },
 }
@@ -48,4 +50,16 @@ pub struct Status {
     pub state: EngineState,
     pub inputs: Inputs,
     pub counters: Counters,
+    /// The latest of this connection. `None` where the camera's exposure output is not wired.
+    pub exposure: Option<Exposure>,
+}
+
+/// What the board latched as the camera began an exposure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exposure {
+    /// One more for each exposure. It wraps.
+    pub number: u16,
+    /// On the same clock as [`Status::time_us`].
+    pub time_us: u64,
+    pub ticks: u32,
 }

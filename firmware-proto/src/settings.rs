@@ -7,6 +7,18 @@ const LONGEST_PULSE_US: u32 = 1_000_000;
 const LONGEST_HEARTBEAT_TIMEOUT_US: u32 = 1_000_000;
 const SHORTEST_REPORT_INTERVAL_US: u32 = 500;
 
+/// What measures the belt's travel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Encoder {
+    #[default]
+    #[serde(alias = "Quadrature", alias = "QUADRATURE")]
+    Quadrature,
+    /// One pulse a tooth, which the board divides into [`TICKS_PER_TOOTH`](crate::TICKS_PER_TOOTH). It has no direction.
+    #[serde(alias = "Sprocket", alias = "SPROCKET")]
+    Sprocket,
+}
+
 /// The limits that a board enforces. The host sends them when it connects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BoardSettings {
@@ -25,6 +37,7 @@ pub struct BoardSettings {
     pub report_interval_us: u32,
     /// The counter runs down when the belt runs forward.
     pub encoder_reversed: bool,
+    pub encoder: Encoder,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -54,6 +67,7 @@ impl Default for BoardSettings {
             heartbeat_timeout_us: 80_000,
             report_interval_us: 2_000,
             encoder_reversed: false,
+            encoder: Encoder::Quadrature,
         }
     }
 }

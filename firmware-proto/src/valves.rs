@@ -34,6 +34,8 @@ pub(crate) struct TimedPulse {
     pub nozzle: usize,
     pub on_us: u64,
     pub off_us: u64,
+    /// The count of its shot. `None` for a test pulse.
+    pub at_ticks: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -50,13 +52,15 @@ pub(crate) struct Valves {
     valves: [Valve; MAX_NOZZLES],
     waiting: Vec<TimedPulse, MAX_WAITING_PULSES>,
     coils: Coils,
+    /// The open coils that a test pulse has a part in.
+    tested: Coils,
 }
 
 impl Valves {
     pub fn new(settings: BoardSettings) -> Self {
         let duty = DutyBudget::new(settings.duty_permille.into(), settings.duty_burst_us);
         let valves = [Valve { on_us: 0, off_us: 0, rested_us: 0, duty }; MAX_NOZZLES];
-        Self { settings, valves, waiting: Vec::new(), coils: Coils::default() }
+        Self { settings, valves, waiting: Vec::new(), coils: Coils::default(), tested: Coils::default() }
     }
 
     pub fn coils(&self) -> Coils {
@@ -77,6 +81,22 @@ impl Valves {
         self.coils.nozzles().for_each(|nozzle| self.close(nozzle, now_us));
     }
 
+    pub fn is_testing(&self) -> bool {
+        self.tested.0 != 0 || self.waiting.iter().any(|pulse| pulse.at_ticks.is_none())
+    }
+
+    pub fn end_tests(&mut self, now_us: u64) {
+        self.waiting.retain(|pulse| pulse.at_ticks.is_some());
+        self.tested.nozzles().for_each(|nozzle| self.close(nozzle, now_us));
+    }
+
+    /// Drops the pulses of these counts that have not begun, and gives their number.
+    pub fn withdraw(&mut self, is_void: impl Fn(u32) -> bool) -> usize {
+        let before = self.waiting.len();
+        self.waiting.retain(|pulse| !pulse.at_ticks.is_some_and(&is_void));
+        before - self.waiting.len()
+    }
+
     pub fn next_edge_us(&self) -> Option<u64> {
         let closings = self.coils.nozzles().map(|nozzle| self.valves[nozzle].off_us);
         closings.chain(self.waiting.iter().map(|pulse| pulse.on_us)).min()
@@ -90,6 +110,9 @@ impl Valves {
                 counters.late = counters.late.wrapping_add(1);
             } else if !self.start(pulse, now_us) {
                 counters.limited = counters.limited.wrapping_add(1);
+            }
+            if pulse.at_ticks.is_none() {
+                self.tested.0 |= self.coils.0 & 1 << pulse.nozzle;
             }
         }
         for nozzle in self.coils.nozzles() {
@@ -129,6 +152,7 @@ impl Valves {
 
     fn close(&mut self, nozzle: usize, now_us: u64) {
         self.coils.0 &= !(1 << nozzle);
+        self.tested.0 &= self.coils.0;
         self.valves[nozzle].rested_us = now_us + u64::from(self.settings.rest_us);
     }
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use potato_sorter::control::Settings;
 use potato_sorter::drivers::serial::{Connection, Link, LinkEvent, Port};
 use potato_sorter::sim::{LiveHarvester, Machine, SimulatedCamera, SimulatorSettings, Switch};
-use potato_sorter_firmware_proto::{Command, EngineState, Pulse, Shot, ShotId, Status};
+use potato_sorter_firmware_proto::{Command, EngineState, Pulse, Shot, ShotId, Signal, Status};
 
 /// Only a scenario that has failed waits this long.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -76,7 +76,7 @@ impl Scenario {
     /// Keeps up the heartbeat meanwhile.
     pub fn await_event<T>(&self, what: &str, mut wanted: impl FnMut(LinkEvent) -> Option<T>) -> T {
         eventually(what, || {
-            self.link.heartbeat().unwrap();
+            self.link.heartbeat(Signal::Sorting).unwrap();
             self.link.events().try_iter().find_map(&mut wanted)
         })
     }

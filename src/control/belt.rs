@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use potato_sorter_calibration::TicksPerMm;
-use potato_sorter_firmware_proto::Odometer;
+use potato_sorter_firmware_proto::{Encoder, Odometer, TICKS_PER_TOOTH};
 
 use super::BeltSettings;
 
@@ -30,7 +30,8 @@ impl Jump {
     pub fn between(from: (u64, u32), to: (u64, u32), jitter_us: u64, belt: &BeltSettings) -> Option<Self> {
         let (ticks, within_us) = (i64::from(to.1.wrapping_sub(from.1) as i32), to.0.saturating_sub(from.0));
         let most_mm = IMPOSSIBLE_SPEED_FACTOR * f64::from(belt.max_speed_mm_s) * (within_us + jitter_us) as f64 / 1e6;
-        (belt.ticks_per_mm.mm(ticks.abs() - CHATTER_TICKS) > most_mm).then_some(Self { ticks, within_us })
+        let step_ticks = if belt.encoder == Encoder::Sprocket { TICKS_PER_TOOTH.into() } else { CHATTER_TICKS };
+        (belt.ticks_per_mm.mm(ticks.abs() - step_ticks) > most_mm).then_some(Self { ticks, within_us })
     }
 }
 

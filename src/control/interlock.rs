@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use potato_sorter_firmware_proto::{BoardFault, EngineState, Inputs};
+use potato_sorter_firmware_proto::{BoardFault, EngineState, Inputs, Signal};
 use serde::Serialize;
 
 /// Disarms the sorter until a person arms it again.
@@ -58,6 +58,18 @@ pub enum State {
     Armed,
     Paused(Condition),
     Faulted(Fault),
+}
+
+impl State {
+    /// For the board's lamp and buzzer.
+    pub fn signal(self) -> Signal {
+        match self {
+            Self::Disarmed => Signal::Disarmed,
+            Self::Armed => Signal::Sorting,
+            Self::Paused(_) => Signal::Paused,
+            Self::Faulted(_) => Signal::Fault,
+        }
+    }
 }
 
 impl fmt::Display for State {

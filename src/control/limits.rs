@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use potato_sorter_firmware_proto::MAX_NOZZLES;
+use potato_sorter_firmware_proto::{Encoder, MAX_NOZZLES, TICKS_PER_TOOTH};
 
 use super::{Budget, CropSettings, Settings};
 use crate::domain::Class;
@@ -160,6 +160,19 @@ impl Settings {
         let widest_mm = Budget::of(self).widest_look_spacing_mm;
         at_most("sorting.look_every_mm", sorting.look_every_mm, "the spacing that gives three looks", widest_mm);
 
+        if belt.encoder == Encoder::Sprocket {
+            let tooth_mm = belt.ticks_per_mm.mm(TICKS_PER_TOOTH.into());
+            let cause = format_args!(
+                "puts the sprocket's teeth {tooth_mm:.1} mm apart, and they must be from 4 to 40; \
+                 it is {TICKS_PER_TOOTH} over the belt's travel in millimetres from one tooth to the next"
+            );
+            problems.require((4.0..=40.0).contains(&tooth_mm), "belt.ticks_per_mm", cause);
+            let rate_hz = f64::from(belt.max_speed_mm_s) / tooth_mm;
+            let cause = format_args!("gives {rate_hz:.0} teeth a second, and a board counts 1500 at most");
+            problems.require(rate_hz <= 1500.0, "belt.max_speed_mm_s", cause);
+            let cause = "must be false, as a sprocket sensor has no direction";
+            problems.require(!belt.encoder_reversed, "belt.encoder_reversed", cause);
+        }
         let (near_mm, far_mm) = camera.map().view_across_mm();
         let slack_mm = ejector.pitch_mm;
         problems.require(

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use potato_sorter_calibration::{BeltMap, Direction, TicksPerMm};
-use potato_sorter_firmware_proto::BoardSettings;
+use potato_sorter_firmware_proto::{BoardSettings, Encoder};
 use serde::{Deserialize, Serialize};
 
 use super::Sensitivity;
@@ -39,6 +39,7 @@ impl Settings {
             duty_burst_us: us(ejector.duty_burst_ms),
             heartbeat_timeout_us: us(self.timing.heartbeat_timeout_ms),
             encoder_reversed: self.belt.encoder_reversed,
+            encoder: self.belt.encoder,
             ..BoardSettings::default()
         }
     }
@@ -96,6 +97,7 @@ pub struct BeltSettings {
     pub width_mm: f32,
     /// From where the crop enters the picture to where it leaves the belt.
     pub end_mm: f32,
+    pub encoder: Encoder,
     pub ticks_per_mm: TicksPerMm,
     pub encoder_reversed: bool,
     pub max_speed_mm_s: f32,
@@ -110,6 +112,7 @@ impl Default for BeltSettings {
         Self {
             width_mm: 800.0,
             end_mm: 1000.0,
+            encoder: Encoder::Quadrature,
             ticks_per_mm: TicksPerMm(4.0),
             encoder_reversed: false,
             max_speed_mm_s: 2100.0,

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use potato_sorter_firmware_proto::Encoder;
+
 use super::aim::{Aimer, LONGEST_PASSAGE_MS};
 use super::belt::BeltMotion;
 use super::dispatch::Dispatcher;
@@ -101,6 +103,10 @@ impl Sorter {
         let elapsed_us = belt.now_us.saturating_sub(self.advanced_us.replace(belt.now_us).unwrap_or(belt.now_us));
         if belt.speed_mm_s < settings.belt.min_speed_mm_s {
             self.tracker.tracks.iter_mut().for_each(|track| track.stood_us += elapsed_us);
+            // A sprocket sensor counts a roll-back as travel, so no place outlasts a stop.
+            if settings.belt.encoder == Encoder::Sprocket {
+                self.drop_tracks(belt, settings);
+            }
         }
         let aimer = Aimer { settings, belt, threshold: self.threshold(settings) };
         // Judged at the rig's top speed, so that a belt which starts with a jerk leaves no decision late.

@@ -204,7 +204,7 @@ impl ControlLoop {
         }
         if now_us >= self.heartbeat_due_us {
             self.heartbeat_due_us = now_us + HEARTBEAT_EVERY_US;
-            link.heartbeat()?;
+            link.heartbeat(controller.state().signal())?;
         }
         Ok(())
     }

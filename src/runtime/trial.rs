@@ -60,7 +60,7 @@ pub fn run_trial(
         while let Some(command) = controller.poll_command() {
             host.send(command)?;
         }
-        host.heartbeat();
+        host.heartbeat(controller.state().signal());
         while let Some(frame) = host.poll_transmit(now_us) {
             harvester.receive(&frame);
         }
@@ -73,6 +73,7 @@ pub fn run_trial(
 #[cfg(test)]
 mod tests {
     use potato_sorter_calibration::Direction;
+    use potato_sorter_firmware_proto::Encoder;
 
     use super::*;
     use crate::control::Method;
@@ -110,6 +111,21 @@ mod tests {
         (rig.camera.belt_runs, rig.camera.mirrored, rig.belt.encoder_reversed) = (Direction::Up, true, true);
         let (loss, removal) = sorted(&rig, &SimulatorSettings::default(), 15);
         assert!(loss < 1.0 && removal > 90.0, "{loss}, {removal}");
+    }
+
+    #[test]
+    fn a_sprocket_sensor_sorts_nearly_as_well_as_a_fine_encoder_and_loses_no_more_at_stops() {
+        let mut sprocket = Settings::default();
+        sprocket.belt.encoder = Encoder::Sprocket;
+        for (belt_speed_mm_s, stops_per_minute, removal_given_up) in
+            [(300.0, 0.0, 2.0), (1000.0, 0.0, 2.0), (2000.0, 0.0, 2.0), (1000.0, 6.0, 15.0)]
+        {
+            let belt = SimulatorSettings { belt_speed_mm_s, stops_per_minute, ..Default::default() };
+            let [fine, coarse] = [&Settings::default(), &sprocket].map(|rig| sorted(rig, &belt, 60));
+            let scores = format!("{belt_speed_mm_s} mm/s, {stops_per_minute} stops: {coarse:.2?} against {fine:.2?}");
+            println!("{scores}");
+            assert!(coarse.0 < fine.0 + 0.3 && coarse.1 > fine.1 - removal_given_up, "{scores}");
+        }
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use potato_sorter_firmware_proto::{Board, Coils, Engine, Inputs, MAX_NOZZLES};
+use potato_sorter_firmware_proto::{Board, Coils, Engine, Indicators, Inputs, MAX_NOZZLES, TICKS_PER_TOOTH};
 
 use super::air::{Air, Score};
 use super::belt::Belt;
@@ -15,6 +15,8 @@ use super::{Machine, SimulatorSettings};
 const STEP_US: u64 = 500;
 /// The encoder starts this far before its wrap, so that every run crosses it.
 const TICKS_BEFORE_WRAP: u32 = 10_000;
+/// As a share of the distance between two teeth.
+const TOOTH_ERROR: f64 = 0.015;
 const SWITCHES_KEPT: usize = 1024;
 
 /// A change of the board's outputs.
@@ -70,6 +72,10 @@ impl Harvester {
         self.board.engine()
     }
 
+    pub fn indicators(&self) -> Indicators {
+        self.board.indicators()
+    }
+
     /// The latest changes, oldest first.
     pub fn switches(&self) -> impl Iterator<Item = Switch> {
         self.switches.iter().copied()
@@ -82,8 +88,7 @@ impl Harvester {
             if self.now_us == next_step_us {
                 self.step();
             }
-            let counter = if self.machine.encoder_reversed { self.ticks().wrapping_neg() } else { self.ticks() };
-            self.board.handle_sample(self.now_us, counter, self.inputs);
+            self.board.handle_sample(self.now_us, self.counter(), self.inputs);
             self.serve_board();
         }
     }
@@ -115,6 +120,23 @@ impl Harvester {
         ((position_mm * self.machine.ticks_per_mm).floor() as i64 as u32).wrapping_sub(TICKS_BEFORE_WRAP)
     }
 
+    fn counter(&self) -> u32 {
+        if self.machine.encoder_reversed { self.ticks().wrapping_neg() } else { self.ticks() }
+    }
+
+    /// The sensor sees a tooth go by in either direction. Each tooth is a little out of place.
+    fn pass_sprocket(&mut self, from_mm: f64) {
+        let teeth = |mm: f64| {
+            let even = mm * self.machine.ticks_per_mm / f64::from(TICKS_PER_TOOTH);
+            even + TOOTH_ERROR * (2.4 * even).sin()
+        };
+        let (from, to) = (teeth(from_mm), teeth(self.belt.position_mm));
+        if from.floor() != to.floor() {
+            let share_since = (to - from.max(to).floor()) / (to - from);
+            self.board.handle_sprocket_pulse(self.now_us - (share_since * STEP_US as f64) as u64);
+        }
+    }
+
     fn step(&mut self) {
         let (now_s, step_s) = (self.now_us as f64 / 1e6, STEP_US as f32 / 1e6);
         self.crop.advance(now_s, step_s, &self.belt, |item| {
@@ -124,10 +146,13 @@ impl Harvester {
                 self.air.launch(kind, shape, now_s - f64::from(ago_s), item.place_mm[0], velocity_mm_s);
             }
         });
+        let from_mm = self.belt.position_mm;
         self.belt.advance(now_s, step_s);
+        self.pass_sprocket(from_mm);
         self.air.advance(now_s);
         if self.now_us >= self.next_exposure_us {
             self.next_exposure_us += self.machine.frame_interval_us;
+            self.board.handle_exposure(self.now_us, self.counter());
             if !self.dice.chance(self.dropped_frames) {
                 self.snapshots.push_back(Snapshot::new(self.now_us, self.belt.position_mm, self.crop.visible()));
             }

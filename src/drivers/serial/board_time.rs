@@ -1,3 +1,5 @@
+use potato_sorter_firmware_proto::{Exposure, Status};
+
 /// Crystals differ by far less than one part in this many.
 const DRIFT_DIVISOR: u64 = 4_000;
 
@@ -7,11 +9,24 @@ pub struct BoardTime {
     /// One moment, by the board's clock and by the host's.
     anchor: Option<(u64, u64)>,
     latest_us: u64,
+    exposure: Option<Exposure>,
 }
 
 impl BoardTime {
+    /// An exposure keeps the time that it was first given, in all the reports that repeat it.
+    pub fn restate(&mut self, status: &mut Status, received_us: u64) {
+        let host_us = self.on_host_clock(status.time_us, received_us);
+        if self.exposure.map(|known| known.number) != status.exposure.map(|latest| latest.number) {
+            self.exposure = status.exposure.map(|latest| Exposure {
+                time_us: host_us.saturating_sub(status.time_us.saturating_sub(latest.time_us)),
+                ..latest
+            });
+        }
+        (status.time_us, status.exposure) = (host_us, self.exposure);
+    }
+
     /// The result never runs backwards, and is never after `received_us`.
-    pub fn on_host_clock(&mut self, board_us: u64, received_us: u64) -> u64 {
+    fn on_host_clock(&mut self, board_us: u64, received_us: u64) -> u64 {
         let predicted_us = self.anchor.map_or(u64::MAX, |(board_then_us, host_then_us)| {
             let elapsed_us = board_us.saturating_sub(board_then_us);
             host_then_us.saturating_add(elapsed_us).saturating_add(elapsed_us / DRIFT_DIVISOR)

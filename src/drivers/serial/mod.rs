@@ -11,7 +11,7 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, bail};
 use crossbeam::channel::{Receiver, bounded};
-use potato_sorter_firmware_proto::{BoardSettings, Command, FrameError, SettingsError, Status};
+use potato_sorter_firmware_proto::{BoardSettings, Command, FrameError, SettingsError, Signal, Status};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
@@ -80,7 +80,7 @@ pub struct Connection(u32);
 pub enum LinkEvent {
     /// The board has taken the settings and is disarmed.
     Connected(Connection),
-    /// Its `time_us` has been moved onto the host's clock.
+    /// Its `time_us`, and its exposure's, have been moved onto the host's clock.
     Status(Status),
     /// The board has a command, this long after it was sent.
     Acknowledged {
@@ -90,7 +90,7 @@ pub enum LinkEvent {
 }
 
 enum Request {
-    Heartbeat,
+    Heartbeat(Signal),
     Command { connection: Connection, command: Command, sent_us: u64 },
 }
 
@@ -131,8 +131,8 @@ impl Link {
     }
 
     /// Tells the board that the control loop has come round. Nothing else keeps the board armed.
-    pub fn heartbeat(&self) -> Result<(), LinkError> {
-        self.request(Request::Heartbeat)
+    pub fn heartbeat(&self, signal: Signal) -> Result<(), LinkError> {
+        self.request(Request::Heartbeat(signal))
     }
 
     fn request(&self, request: Request) -> Result<(), LinkError> {

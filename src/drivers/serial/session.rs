@@ -153,7 +153,7 @@ impl Session {
 
     fn handle_request(&mut self, request: Request) -> Result<(), LinkError> {
         match request {
-            Request::Heartbeat => self.host.heartbeat(),
+            Request::Heartbeat(signal) => self.host.heartbeat(signal),
             Request::Command { connection, command, sent_us } if connection == self.connection => {
                 self.send(command, sent_us)?
             }
@@ -183,7 +183,7 @@ impl Session {
                 Some(HostEvent::BadFrame(error @ FrameError::Version(_))) => return Err(LinkError::Protocol(error)),
                 Some(HostEvent::BadFrame(FrameError::Damaged)) | None => continue,
             };
-            status.time_us = self.board_time.on_host_clock(status.time_us, now_us);
+            self.board_time.restate(&mut status, now_us);
             for sent_us in self.sent_us.drain(..self.sent_us.len() - self.host.unacknowledged()) {
                 server.report(LinkEvent::Acknowledged { after_us: now_us.saturating_sub(sent_us) });
             }
