@@ -2,6 +2,8 @@
 //!
 //! Scenarios wait for events, and assert in ticks and the board's own time, so a loaded machine only slows them.
 
+pub mod day;
+pub mod field;
 pub mod script;
 
 use std::thread::sleep;

@@ -45,7 +45,7 @@ impl Running {
             ensure!(!network.network_fails.load(SeqCst), "the output is not finite");
             Ok(Vec::new())
         };
-        let inference = Inference::start(Class::harvest(), rig().camera.size, || Ok(detect)).unwrap();
+        let inference = Inference::start(Class::harvest(), &rig(), || Ok(detect)).unwrap();
         let (harvester, camera, board) = start_harvester(&rig(), 1000.0);
         let hardware = Hardware { clock: harvester.clock(), camera: Box::new(CuedCamera(camera, cues.clone())), board };
         Self { sorter: Sorter::start(&rig(), hardware, inference).unwrap(), harvester, cues }
@@ -106,7 +106,7 @@ fn the_sorter_starts_disarmed_and_stops_with_the_valves_confirmed_closed() {
 #[test]
 fn a_network_that_fails_its_start_up_check_never_runs() {
     let build = || Ok(|_: &Picture| -> Result<Vec<Detection>> { bail!("the plan disagrees") });
-    let error = Inference::start(Class::harvest(), rig().camera.size, build).err().unwrap();
+    let error = Inference::start(Class::harvest(), &rig(), build).err().unwrap();
     assert!(format!("{error:#}").contains("will not arm: the plan disagrees"), "{error:#}");
 }
 

@@ -30,7 +30,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Sort the simulated harvester in real time
+    /// Sort in real time, on a real rig or the simulated harvester
     Run(run::Args),
     /// Turn a recording into valve pulses, in virtual time
     Replay(replay::Replay),

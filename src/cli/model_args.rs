@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 
-use crate::control::DETECTION_FLOOR;
+use crate::control::{DETECTION_FLOOR, Settings};
 use crate::domain::Role;
 use crate::net::DeviceChoice;
-use crate::vision::{DetectorOptions, Engine, Model};
+use crate::runtime::Inference;
+use crate::vision::{Detector, DetectorOptions, Engine, Model};
 
 #[derive(Args, Clone, Debug)]
 pub struct ModelArgs {
@@ -44,6 +45,17 @@ impl ModelArgs {
             eprintln!("{} ejects none of its classes, so there will be no pulses.", self.name().display());
         }
         Ok(model)
+    }
+
+    /// Also gives the rig the model's tuning.
+    pub fn start_inference(&self, rig: &mut Settings) -> Result<Inference> {
+        let (model, options) = (self.load_for_sorting()?, self.sorting_options());
+        rig.tuning = model.tuning();
+        Inference::start(model.classes.clone(), rig, move || {
+            let mut detector = Detector::new(&model, &options)?;
+            Ok(move |picture: &_| detector.detect(picture))
+        })
+        .with_context(|| format!("cannot sort with {}", self.name().display()))
     }
 
     pub fn name(&self) -> &Path {

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::control::{
-    self, BeltSettings, CameraSettings, CropSettings, EjectorSettings, Problems, SortingSettings, TimingSettings,
+    self, BeltSettings, CameraSettings, CropSettings, EjectorSettings, PictureSettings, Problems, SortingSettings,
+    TimingSettings,
 };
 use crate::drivers::camera::CaptureSettings;
 use crate::drivers::gpio::GpioSettings;
@@ -32,6 +33,7 @@ const REQUIRED: [(&str, &[&str]); 4] = [
 pub struct Config {
     version: Version,
     pub camera: CameraSettings,
+    pub picture: PictureSettings,
     pub belt: BeltSettings,
     pub ejector: EjectorSettings,
     pub crop: CropSettings,
@@ -81,8 +83,8 @@ impl Config {
     }
 
     pub fn control(&self) -> control::Settings {
-        let Self { camera, belt, ejector, crop, sorting, timing, .. } = self.clone();
-        control::Settings { camera, belt, ejector, crop, sorting, timing, tuning: Default::default() }
+        let Self { camera, picture, belt, ejector, crop, sorting, timing, .. } = self.clone();
+        control::Settings { camera, picture, belt, ejector, crop, sorting, timing, tuning: Default::default() }
     }
 
     fn check(&self) -> Result<(), Problems> {

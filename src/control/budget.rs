@@ -126,16 +126,19 @@ impl fmt::Display for Budget {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub enum Advice {
     SlowDown { to_mm_s: f32 },
+    CleanWindow,
 }
 
 impl fmt::Display for Advice {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self::SlowDown { to_mm_s } = self;
-        write!(
-            f,
-            "The sorter cannot keep up, and impurities may pass unseen. Slow the belt to {:.2} m/s.",
-            to_mm_s / 1000.0
-        )
+        match self {
+            Self::SlowDown { to_mm_s } => write!(
+                f,
+                "The sorter cannot keep up, and impurities may pass unseen. Slow the belt to {:.2} m/s.",
+                to_mm_s / 1000.0
+            ),
+            Self::CleanWindow => f.write_str("Dirt hides part of the picture. Clean the camera's window soon."),
+        }
     }
 }
 

@@ -6,11 +6,11 @@ use super::belt::{Belt, Jump};
 use super::budget::StageMeter;
 use super::interlock::Interlock;
 use super::pacing::{Coverage, Pacer};
-use super::settings::us;
 use super::sighting::View;
 use super::sorter::Sorter;
+use super::watch::Watch;
 use super::{Advice, Budget, Condition, Decision, Fault, Look, Problems, Settings, Stage, StageFigures, State, Totals};
-use crate::domain::{Class, Detection};
+use crate::domain::{Class, Detection, PictureQuality};
 
 /// Run the detector down to this score. Weak boxes protect potatoes, and weak class scores show doubt.
 pub const DETECTION_FLOOR: f32 = 0.05;
@@ -30,6 +30,8 @@ pub struct Controller {
     meter: StageMeter,
     interlock: Interlock,
     sorter: Sorter,
+    /// None for a recording, whose frames may be paced by travel.
+    watch: Option<Watch>,
     last_exposure_us: Option<u64>,
     /// Time and travel at the latest frame, or at arming if none has come since.
     camera_silent_since: Option<(u64, f64)>,
@@ -50,9 +52,20 @@ impl Controller {
             interlock: Interlock::default(),
             sorter: Sorter::new(settings, view.length_mm),
             view,
+            watch: None,
             last_exposure_us: None,
             camera_silent_since: None,
         })
+    }
+
+    /// For a rig whose camera runs freely. It also notices a dead encoder, and poor or frozen pictures.
+    pub fn live(settings: &Settings, classes: &[Class]) -> Result<Self, Problems> {
+        let controller = Self::new(settings, classes)?;
+        let (watch, mut problems) = (Watch::new(settings), Problems::default());
+        let least_fps = (1e6 / watch.check_every_us as f32).ceil();
+        let cause = format_args!("must be at least {least_fps} on this rig, to notice a failure in time");
+        problems.require(settings.camera.fps >= least_fps, "camera.fps", cause);
+        problems.into_result().map(|()| Self { watch: Some(watch), ..controller })
     }
 
     /// `ticks`, which rise as the belt runs forward, were read at `read_us`.
@@ -78,6 +91,7 @@ impl Controller {
         self.belt = Belt::new(self.settings.belt.ticks_per_mm);
         self.pacer.restart();
         self.coverage.restart();
+        self.watch.iter_mut().for_each(|watch| watch.encoder.restart());
         self.camera_silent_since = None;
     }
 
@@ -90,13 +104,26 @@ impl Controller {
     pub fn offer_frame(&mut self, now_us: u64, exposure_us: u64) -> Option<Look> {
         self.sorter.totals.frames += 1;
         self.meter.record(Stage::Camera, now_us.saturating_sub(exposure_us));
-        let look = Look { exposure_us, taken_us: now_us, travel_mm: self.belt.travel_mm_at(exposure_us)? };
+        let look = Look { exposure_us, taken_us: now_us, travel_mm: self.belt.travel_mm_at(exposure_us)?, sorts: true };
         self.camera_silent_since = Some((now_us, look.travel_mm));
         if let Some(last_us) = self.last_exposure_us.replace(exposure_us) {
             self.meter.record_frame_interval(exposure_us.saturating_sub(last_us));
         }
         let all_gone = self.belt.travel_mm_at(now_us)? - look.travel_mm > self.settings.belt.end_mm.into();
-        (!all_gone && self.pacer.take(look)).then_some(look)
+        if all_gone { None } else { self.pacer.take(look, self.watch.as_ref().map(|watch| watch.check_every_us)) }
+    }
+
+    /// As [`Self::handle_detections`], but what was found in a poor picture does not count.
+    pub fn handle_picture(&mut self, now_us: u64, look: Look, quality: PictureQuality, detections: &[Detection]) {
+        if self.watch.as_mut().is_none_or(|watch| watch.pictures.admits(look, quality)) {
+            self.handle_detections(now_us, look, detections);
+        } else {
+            self.finish_look(now_us, look);
+        }
+        let flaw = self.watch.as_ref().and_then(|watch| watch.pictures.condition);
+        for condition in [Condition::DarkPicture, Condition::BlurredPicture, Condition::DirtyWindow] {
+            self.interlocked(|interlock| interlock.set_condition(condition, flaw == Some(condition)));
+        }
     }
 
     /// Give all detections above [`DETECTION_FLOOR`].
@@ -116,14 +143,23 @@ impl Controller {
         if detections.len() > MAX_OBJECTS_PER_LOOK || !detections.iter().all(|found| self.view.knows(found)) {
             return self.handle_failed_look(Fault::ImplausibleOutput);
         }
+        self.finish_look(now_us, look);
+        // Encoder readings from after the exposure may have come since the frame was offered, or the belt been forgotten.
+        let Some(travel_mm) = self.belt.travel_mm_at(look.exposure_us) else { return };
+        let sightings: Vec<_> = detections.iter().filter_map(|found| self.view.sight(found)).collect();
+        if self.watch.as_mut().is_some_and(|watch| watch.encoder.finds_dead(Look { travel_mm, ..look }, &sightings)) {
+            self.handle_fault(Fault::EncoderDead);
+            self.forget_belt(now_us);
+        } else if look.sorts {
+            self.coverage.looked_at(travel_mm);
+            self.sorter.observe(&sightings, travel_mm, &self.settings);
+        }
+    }
+
+    fn finish_look(&mut self, now_us: u64, look: Look) {
         self.pacer.finish();
         self.sorter.totals.frames_inferred += 1;
         self.meter.record(Stage::Inference, now_us.saturating_sub(look.taken_us));
-        // Encoder readings from after the exposure may have come since the frame was offered, or the belt been forgotten.
-        let Some(travel_mm) = self.belt.travel_mm_at(look.exposure_us) else { return };
-        self.coverage.looked_at(travel_mm);
-        let sightings: Vec<_> = detections.iter().filter_map(|found| self.view.sight(found)).collect();
-        self.sorter.observe(&sightings, travel_mm, &self.settings);
     }
 
     /// Ends the look that is under way, for a network that gave no usable output.
@@ -141,16 +177,19 @@ impl Controller {
         let Some(belt) = self.belt.motion(now_us) else { return };
         self.coverage.belt_reached(belt.travel_mm);
         self.sorter.totals.unseen_mm = self.coverage.unseen_mm();
-        let stalled = |since_us: u64| since_us + u64::from(us(self.settings.timing.stall_timeout_ms)) < now_us;
+        let stalled = |since_us: u64| since_us + self.settings.stall_timeout_us() < now_us;
         let (silent_us, silent_mm) = *self.camera_silent_since.get_or_insert((now_us, belt.travel_mm));
-        // A camera that the encoder triggers is rightly silent while the belt stands.
+        // A recording may rightly have no frames while the belt stands.
         let belt_has_moved = (belt.travel_mm - silent_mm).abs() > (self.view.length_mm / 2.0).into();
         if self.interlock.is_armed() {
             if self.pacer.under_way().is_some_and(|look| stalled(look.taken_us)) {
                 self.handle_fault(Fault::InferenceHung);
-            } else if stalled(silent_us) && belt_has_moved {
+            } else if stalled(silent_us) && (belt_has_moved || self.watch.is_some()) {
                 self.handle_fault(Fault::CameraLost);
             }
+        }
+        if self.watch.as_ref().is_some_and(|watch| watch.pictures.is_frozen(now_us)) {
+            self.handle_fault(Fault::CameraFrozen);
         }
         self.sorter.advance(belt, self.state() == State::Armed, &self.settings);
         let tripped = self.sorter.guard.is_tripped();
@@ -191,7 +230,13 @@ impl Controller {
     }
 
     pub fn advice(&self) -> Option<Advice> {
-        self.meter.advice(self.speed_mm_s())
+        let needs_cleaning = self.watch.as_ref().is_some_and(|watch| watch.pictures.needs_cleaning());
+        self.meter.advice(self.speed_mm_s()).or(needs_cleaning.then_some(Advice::CleanWindow))
+    }
+
+    /// Of the latest picture that was looked at.
+    pub fn picture_quality(&self) -> Option<PictureQuality> {
+        self.watch.as_ref()?.pictures.latest
     }
 
     /// The most evidence, in log-odds, that is asked beyond the sensitivity's because the detector is often in doubt.

@@ -27,6 +27,13 @@ pub enum Fault {
          Check the encoder's cable and shielding, and `belt.ticks_per_mm`, then arm again."
     )]
     EncoderJumped,
+    #[error(
+        "the crop moves through the picture, but the encoder counts no travel.\n\
+         Check the encoder's cable and wheel, and `belt.encoder_reversed`, then arm again."
+    )]
+    EncoderDead,
+    #[error("the camera sends the same picture while the belt runs.\nSwitch the camera off and on, then arm again.")]
+    CameraFrozen,
     #[error("the camera sends no pictures.\nCheck its cable and power, then arm again.")]
     CameraLost,
     #[error("the network has stopped answering.\nCheck the computer's load and temperature, then arm again.")]
@@ -45,6 +52,12 @@ pub enum Fault {
 pub enum Condition {
     #[error("the air pressure is low.\nCheck the compressor and look for leaks.")]
     LowAir,
+    #[error("the picture is too dark.\nSwitch the lamps on, and check that nothing covers the lens.")]
+    DarkPicture,
+    #[error("the picture is blurred.\nWipe the window, then check the focus and the exposure time.")]
+    BlurredPicture,
+    #[error("dirt hides much of the picture.\nClean the camera's window.")]
+    DirtyWindow,
     #[error(
         "nearly everything on the belt looks like an impurity.\nClean the lens, and check the light and the model."
     )]
@@ -88,7 +101,7 @@ pub struct Interlock {
     armed: bool,
     fault: Option<Fault>,
     conditions: BTreeSet<Condition>,
-    emergency_stop: bool,
+    inputs: Inputs,
     /// Until the board reports being armed, its reports may still show the fault before this arming.
     board_armed: bool,
 }
@@ -109,7 +122,7 @@ impl Interlock {
     }
 
     pub fn arm(&mut self) -> Result<(), Fault> {
-        if self.emergency_stop {
+        if self.inputs.emergency_stop {
             return Err(Fault::EmergencyStop);
         }
         self.board_armed &= self.armed;
@@ -136,7 +149,7 @@ impl Interlock {
     }
 
     pub fn handle_board(&mut self, state: EngineState, inputs: Inputs) {
-        self.emergency_stop = inputs.emergency_stop;
+        let before = std::mem::replace(&mut self.inputs, inputs);
         self.set_condition(Condition::LowAir, inputs.air_low);
         match state {
             _ if inputs.emergency_stop => self.fault(Fault::EmergencyStop),
@@ -145,6 +158,10 @@ impl Interlock {
             EngineState::Faulted(BoardFault::EmergencyStop) => self.fault(Fault::EmergencyStop),
             EngineState::Faulted(BoardFault::HeartbeatLost) => self.fault(Fault::HeartbeatLost),
             EngineState::Disarmed => self.fault(Fault::BoardReset),
+        }
+        // The press arms, not the holding: a jammed button must not undo the next fault.
+        if inputs.arm_button && !before.arm_button {
+            self.arm().ok();
         }
     }
 }

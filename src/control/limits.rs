@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use potato_sorter_firmware_proto::{Encoder, MAX_NOZZLES, TICKS_PER_TOOTH};
 
+use super::settings::LONGEST_STALL_MS;
 use super::{Budget, CropSettings, Settings};
 use crate::domain::Class;
 
@@ -84,6 +85,11 @@ impl Settings {
             fps: 1.0..=2000.0,
             latency_ms: -100.0..=1000.0,
         });
+        ranges!(problems, self.picture {
+            min_brightness: 0.0..=200.0,
+            max_blur_mm: 4.0..=100.0,
+            max_dirty_pct: 1.0..=100.0,
+        });
         ranges!(problems, self.belt {
             width_mm: 20.0..=5000.0,
             end_mm: 100.0..=20_000.0,
@@ -136,17 +142,16 @@ impl Settings {
         });
         ranges!(problems, self.timing {
             camera_ms: 0.0..=5000.0,
-            inference_ms: 0.1..=5000.0,
+            inference_ms: 0.1..=LONGEST_STALL_MS,
             control_ms: 0.1..=1000.0,
             link_ms: 0.1..=1000.0,
             heartbeat_timeout_ms: 10.0..=1000.0,
-            stall_timeout_ms: 50.0..=10_000.0,
         });
         problems
     }
 
     fn contradictions(&self) -> Problems {
-        let Self { camera, belt, ejector, sorting, timing, .. } = self;
+        let Self { camera, belt, ejector, sorting, .. } = self;
         let mut problems = Problems::default();
         let mut at_most = |key: &str, value: f32, other: &str, limit: f32| {
             problems.require(value <= limit, key, format_args!("is {value}, which is more than {other} ({limit:.1})"));
@@ -156,7 +161,6 @@ impl Settings {
         at_most("ejector.max_pulse_ms", ejector.max_pulse_ms, "`ejector.duty_burst_ms`", ejector.duty_burst_ms);
         let longest_ms = ejector.max_pulse_ms + ejector.close_delay_ms - 1.0;
         at_most("ejector.open_delay_ms", ejector.open_delay_ms, "the longest pulse can outlast", longest_ms);
-        at_most("timing.inference_ms", timing.inference_ms, "`timing.stall_timeout_ms`", timing.stall_timeout_ms);
         let widest_mm = Budget::of(self).widest_look_spacing_mm;
         at_most("sorting.look_every_mm", sorting.look_every_mm, "the spacing that gives three looks", widest_mm);
 

@@ -23,6 +23,7 @@ mod sorter;
 mod threshold;
 mod track;
 mod tracker;
+mod watch;
 
 pub use belt::Jump;
 pub use budget::{Advice, Budget, Stage, StageFigures};
@@ -36,3 +37,4 @@ pub use settings::{
     BeltSettings, CameraSettings, CropSettings, EjectorSettings, Method, Settings, SortingSettings, TimingSettings,
 };
 pub use threshold::OneLook;
+pub use watch::PictureSettings;

@@ -11,6 +11,8 @@ pub struct Look {
     pub exposure_us: u64,
     pub(super) taken_us: u64,
     pub(super) travel_mm: f64,
+    /// False for a look that only checks on the camera and the encoder.
+    pub(super) sorts: bool,
 }
 
 impl Look {
@@ -22,38 +24,53 @@ impl Look {
 
 pub struct Pacer {
     every_mm: f64,
+    /// The latest look that sorts.
     last: Option<Look>,
     /// Travel that no look has paid for yet. Carrying it over keeps the mean spacing exact at any frame rate.
     owed_mm: f64,
-    under_way: bool,
+    /// Of the latest look of either kind.
+    looked_us: u64,
+    under_way: Option<Look>,
 }
 
 impl Pacer {
     pub fn new(settings: &Settings) -> Self {
-        Self { every_mm: settings.sorting.look_every_mm.into(), last: None, owed_mm: 0.0, under_way: false }
+        let every_mm = settings.sorting.look_every_mm.into();
+        Self { every_mm, last: None, owed_mm: 0.0, looked_us: 0, under_way: None }
     }
 
     /// The look that the network is working on.
     pub fn under_way(&self) -> Option<Look> {
-        self.last.filter(|_| self.under_way)
+        self.under_way
     }
 
     /// Frames never queue for a busy network: that would spend the time budget of every later look.
-    pub fn take(&mut self, look: Look) -> bool {
+    pub fn take(&mut self, look: Look, check_every_us: Option<u64>) -> Option<Look> {
+        if self.under_way.is_some() {
+            return None;
+        }
+        let look = Look { sorts: self.pays_for(look), ..look };
+        if look.sorts || check_every_us.is_some_and(|every_us| look.exposure_us >= self.looked_us + every_us) {
+            (self.under_way, self.looked_us) = (Some(look), look.exposure_us);
+        }
+        self.under_way
+    }
+
+    fn pays_for(&mut self, look: Look) -> bool {
         if let Some(last) = self.last {
             let due_mm = self.owed_mm + (look.travel_mm - last.travel_mm).abs();
             let idle = look.exposure_us >= last.exposure_us + IDLE_LOOK_US;
-            if self.under_way || look.exposure_us <= last.exposure_us || (due_mm < self.every_mm && !idle) {
+            if look.exposure_us <= last.exposure_us || (due_mm < self.every_mm && !idle) {
                 return false;
             }
             self.owed_mm = (due_mm - self.every_mm).clamp(0.0, self.every_mm / 2.0);
         }
-        (self.last, self.under_way) = (Some(look), true);
+        self.last = Some(look);
         true
     }
 
     pub fn finish(&mut self) {
-        self.under_way = false;
+        self.under_way = None;
     }
 
     /// Makes the next look due at once. One that is under way still keeps the network busy.

@@ -6,12 +6,13 @@ use potato_sorter_calibration::{BeltMap, Direction, TicksPerMm};
 use potato_sorter_firmware_proto::{BoardSettings, Encoder};
 use serde::{Deserialize, Serialize};
 
-use super::Sensitivity;
+use super::{PictureSettings, Sensitivity};
 use crate::domain::{Class, Role, Size, Tuning};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     pub camera: CameraSettings,
+    pub picture: PictureSettings,
     pub belt: BeltSettings,
     pub ejector: EjectorSettings,
     pub crop: CropSettings,
@@ -21,10 +22,20 @@ pub struct Settings {
     pub tuning: Tuning,
 }
 
+/// With the time to notice and to tell the board, a stall still closes the valves within a second.
+pub(super) const LONGEST_STALL_MS: f32 = 800.0;
+
 impl Settings {
     /// From 0 to 100, with a preset looked up.
     pub fn sensitivity(&self) -> f32 {
         self.sorting.sensitivity.level(self.tuning.presets)
+    }
+
+    /// A camera, encoder or network that is silent for this long has failed. It is twice the time that crop takes
+    /// from the picture to the belt's end, by which everything that was seen has gone.
+    pub fn stall_timeout_us(&self) -> u64 {
+        let passage_ms = 1000.0 * self.belt.end_mm / self.belt.max_speed_mm_s;
+        us((2.0 * passage_ms).min(LONGEST_STALL_MS)).into()
     }
 
     /// The limits that the valve engine must enforce for this rig.
@@ -281,19 +292,10 @@ pub struct TimingSettings {
     pub control_ms: f32,
     pub link_ms: f32,
     pub heartbeat_timeout_ms: f32,
-    /// A camera or network that is silent for this long has failed.
-    pub stall_timeout_ms: f32,
 }
 
 impl Default for TimingSettings {
     fn default() -> Self {
-        Self {
-            camera_ms: 35.0,
-            inference_ms: 100.0,
-            control_ms: 2.0,
-            link_ms: 10.0,
-            heartbeat_timeout_ms: 80.0,
-            stall_timeout_ms: 1000.0,
-        }
+        Self { camera_ms: 35.0, inference_ms: 100.0, control_ms: 2.0, link_ms: 10.0, heartbeat_timeout_ms: 80.0 }
     }
 }

@@ -7,10 +7,10 @@ use anyhow::{Error, Result};
 use crossbeam::channel::{Receiver, Select, TryRecvError};
 use crossbeam::queue::ArrayQueue;
 use hdrhistogram::Histogram;
-use potato_sorter_firmware_proto::{Counters, Status};
+use potato_sorter_firmware_proto::{Counters, Inputs, Status};
 
 use super::report::dropped_shots;
-use super::{Inference, Percentiles, Report};
+use super::{Exposures, Inference, Percentiles, Report};
 use crate::control::{Controller, Fault, Stage, State};
 use crate::drivers::serial::{Connection, Link, LinkError, LinkEvent};
 use crate::drivers::{Clock, Frame, raise_priority};
@@ -33,6 +33,7 @@ pub struct Parts {
     /// None while the link is down.
     pub connection: Option<Connection>,
     pub frames: Receiver<Result<Frame>>,
+    pub exposures: Exposures,
     pub inference: Inference,
     /// Closing this ends the loop.
     pub orders: Receiver<Order>,
@@ -45,9 +46,11 @@ pub struct ControlLoop {
     started_us: u64,
     heartbeat_due_us: u64,
     report_due_us: u64,
-    fault_cause: Option<String>,
+    /// What the driver or the network said of the fault that it caused.
+    fault_cause: Option<(Fault, String)>,
     /// As the board last stated them. They wrap, and start again with each connection.
     counters: Counters,
+    inputs: Inputs,
     shots_fired: u64,
     shots_late: u64,
     shots_dropped: u64,
@@ -65,6 +68,7 @@ impl ControlLoop {
             report_due_us: 0,
             fault_cause: None,
             counters: Counters::default(),
+            inputs: Inputs::default(),
             shots_fired: 0,
             shots_late: 0,
             shots_dropped: 0,
@@ -106,11 +110,12 @@ impl ControlLoop {
             self.handle_frame(frame);
         }
         match self.parts.orders.try_recv() {
-            Ok(Order::Arm) => self.arm(),
+            Ok(Order::Arm) if self.parts.connection.is_some() => _ = self.parts.controller.arm(),
             Ok(Order::Disarm) => self.parts.controller.disarm(),
-            Err(TryRecvError::Empty) => {}
+            Ok(Order::Arm) | Err(TryRecvError::Empty) => {}
             Err(TryRecvError::Disconnected) => return false,
         }
+        self.fault_cause.take_if(|(fault, _)| self.parts.controller.state() != State::Faulted(*fault));
         self.parts.controller.handle_time(self.parts.clock.now_us());
         if let Err(error) = self.command_board(began_us) {
             self.fault(Fault::LinkLost, error.into());
@@ -139,9 +144,11 @@ impl ControlLoop {
                 if let Some(jump) = self.parts.controller.handle_encoder(status.time_us, status.ticks)
                     && !was_faulted
                 {
-                    self.fault_cause = Some(jump.to_string());
+                    self.fault_cause = Some((Fault::EncoderJumped, jump.to_string()));
                 }
                 self.parts.controller.handle_board(status.state, status.inputs);
+                self.inputs = status.inputs;
+                status.exposure.inspect(|exposure| self.parts.exposures.latch(exposure.time_us));
                 self.count_shots(&status);
             }
             LinkEvent::Acknowledged { after_us } => self.parts.controller.record_stage(Stage::Link, after_us),
@@ -163,7 +170,9 @@ impl ControlLoop {
     fn take_findings(&mut self) -> Option<u64> {
         let (look, found) = self.parts.inference.findings.try_recv().ok()?;
         match found {
-            Ok(detections) => self.parts.controller.handle_detections(self.parts.clock.now_us(), look, &detections),
+            Ok((quality, found)) => {
+                self.parts.controller.handle_picture(self.parts.clock.now_us(), look, quality, &found)
+            }
             Err((fault, error)) => {
                 self.fault(fault, error);
                 self.parts.controller.handle_failed_look(fault);
@@ -177,22 +186,17 @@ impl ControlLoop {
             Ok(frame) => frame,
             Err(error) => return self.fault(Fault::CameraLost, error),
         };
-        if let Some(look) = self.parts.controller.offer_frame(self.parts.clock.now_us(), frame.exposure_us)
+        let exposure_us = self.parts.exposures.time_of(frame.exposure_us);
+        if let Some(look) = self.parts.controller.offer_frame(self.parts.clock.now_us(), exposure_us)
             && self.parts.inference.jobs.try_send((look, frame)).is_err()
         {
             self.parts.controller.handle_failed_look(Fault::InferenceHung);
         }
     }
 
-    fn arm(&mut self) {
-        if self.parts.connection.is_some() && self.parts.controller.arm().is_ok() {
-            self.fault_cause = None;
-        }
-    }
-
     fn fault(&mut self, fault: Fault, cause: Error) {
         if !matches!(self.parts.controller.state(), State::Faulted(_)) {
-            self.fault_cause = Some(format!("{cause:#}"));
+            self.fault_cause = Some((fault, format!("{cause:#}")));
         }
         self.parts.controller.handle_fault(fault);
     }
@@ -214,8 +218,10 @@ impl ControlLoop {
         Report {
             seconds: (self.parts.clock.now_us() - self.started_us) as f64 / 1e6,
             state: controller.state(),
-            fault_cause: self.fault_cause.clone(),
+            fault_cause: self.fault_cause.as_ref().map(|(_, cause)| cause.clone()),
             advice: controller.advice(),
+            inputs: self.inputs,
+            picture: controller.picture_quality(),
             belt_speed_mm_s: controller.speed_mm_s(),
             totals: controller.totals().as_fired(self.shots_fired, self.shots_dropped),
             shots_fired: self.shots_fired,

@@ -5,11 +5,12 @@ use std::thread;
 use anyhow::{Context, Error, Result};
 use crossbeam::channel::{Receiver, Sender, bounded};
 
-use crate::control::{Fault, Look};
-use crate::domain::{Class, Detection, Picture, Size};
+use crate::control::{Fault, Look, Settings};
+use crate::domain::{Class, Detection, Picture, PictureQuality};
 use crate::drivers::{Frame, favour_thread};
+use crate::vision::QualityMeter;
 
-pub(super) type Findings = (Look, Result<Vec<Detection>, (Fault, Error)>);
+pub(super) type Findings = (Look, Result<(PictureQuality, Vec<Detection>), (Fault, Error)>);
 
 /// A detector that is warm and waiting. Its thread ends when this is dropped, and is not waited for, as it may hang.
 pub struct Inference {
@@ -22,12 +23,17 @@ pub struct Inference {
 
 impl Inference {
     /// Builds the detector on its own thread and runs it once, so that the first look is as quick as the rest.
-    pub fn start<D>(classes: Vec<Class>, size: Size, build: impl FnOnce() -> Result<D> + Send + 'static) -> Result<Self>
+    pub fn start<D>(
+        classes: Vec<Class>,
+        rig: &Settings,
+        build: impl FnOnce() -> Result<D> + Send + 'static,
+    ) -> Result<Self>
     where
         D: FnMut(&Picture) -> Result<Vec<Detection>>,
     {
         let ((jobs, inbox), (outbox, findings), (built, readiness)) =
             (bounded::<(Look, Frame)>(1), bounded(1), bounded(1));
+        let (size, mut meter) = (rig.camera.size, quality_meter(rig));
         thread::Builder::new().name("network".into()).spawn(move || {
             let is_favoured = favour_thread();
             let blank = Picture::new(size.width as u32, size.height as u32);
@@ -38,8 +44,10 @@ impl Inference {
             built.send(Ok(is_favoured)).ok();
             for (look, frame) in inbox {
                 let picture = frame.develop().map_err(|error| (Fault::CameraLost, error));
-                let found =
-                    picture.and_then(|picture| detect(&picture).map_err(|error| (Fault::NonFiniteOutput, error)));
+                let found = picture.and_then(|picture| {
+                    let detections = detect(&picture).map_err(|error| (Fault::NonFiniteOutput, error))?;
+                    Ok((meter.measure(&picture, look.travel_mm()), detections))
+                });
                 outbox.send((look, found)).ok();
             }
         })?;
@@ -50,4 +58,8 @@ impl Inference {
             .context("the network cannot start, so the sorter will not arm")?;
         Ok(Self { classes, jobs, findings, is_favoured })
     }
+}
+
+pub fn quality_meter(Settings { camera, belt, .. }: &Settings) -> QualityMeter {
+    QualityMeter::new(camera.size, &camera.map(), belt.width_mm, belt.end_mm)
 }

@@ -3,6 +3,7 @@
 mod audit;
 mod capture;
 mod control_loop;
+mod exposures;
 mod inference;
 pub mod replay;
 mod report;
@@ -10,7 +11,9 @@ mod sorter;
 mod trial;
 pub mod virtual_rig;
 
-pub use inference::Inference;
+pub use control_loop::Order;
+pub use exposures::Exposures;
+pub use inference::{Inference, quality_meter};
 pub use report::{Percentiles, Report};
 pub use sorter::{Hardware, Sorter, Stopped};
-pub use trial::{Trial, run_trial};
+pub use trial::{Trial, VirtualSorter, run_trial};

@@ -1,8 +1,9 @@
 use hdrhistogram::Histogram;
-use potato_sorter_firmware_proto::Counters;
+use potato_sorter_firmware_proto::{Counters, Inputs};
 use serde::Serialize;
 
 use crate::control::{Advice, StageFigures, State, Totals};
+use crate::domain::PictureQuality;
 
 /// The live sorter's state, and its figures since the start.
 #[derive(Clone, Debug, Serialize)]
@@ -12,6 +13,9 @@ pub struct Report {
     /// What the driver or the network said, when that is behind the present fault.
     pub fault_cause: Option<String>,
     pub advice: Option<Advice>,
+    /// The board's switches.
+    pub inputs: Inputs,
+    pub picture: Option<PictureQuality>,
     pub belt_speed_mm_s: f32,
     #[serde(flatten)]
     pub totals: Totals,
@@ -27,6 +31,11 @@ pub struct Report {
 }
 
 impl Report {
+    pub fn state_and_cause(&self) -> String {
+        let cause = self.fault_cause.as_ref().map(|cause| format!("\nCause: {cause}"));
+        format!("{}{}", self.state, cause.unwrap_or_default())
+    }
+
     pub fn per_second(&self, count: u64) -> f64 {
         count as f64 / self.seconds.max(1e-3)
     }

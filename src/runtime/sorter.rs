@@ -8,7 +8,7 @@ use crossbeam::channel::{Sender, bounded};
 use crossbeam::queue::ArrayQueue;
 
 use super::control_loop::{ControlLoop, Order, Parts};
-use super::{Inference, Report, capture};
+use super::{Exposures, Inference, Report, capture};
 use crate::control::{Controller, Settings};
 use crate::drivers::serial::{Link, Port};
 use crate::drivers::{Camera, Clock, lock_memory};
@@ -39,7 +39,7 @@ impl Sorter {
     /// Starts disarmed, once the board has answered.
     pub fn start(settings: &Settings, hardware: Hardware, inference: Inference) -> Result<Self> {
         let Hardware { clock, camera, board } = hardware;
-        let controller = Controller::new(settings, &inference.classes)?;
+        let controller = Controller::live(settings, &inference.classes)?;
         let memory_locked = lock_memory();
         let (link, connection) = Link::open(board, settings.board(), clock.clone())?;
         let ((orders, inbox), (_keep_capturing, stop_capturing)) = (bounded(WAITING_ORDERS), bounded(0));
@@ -50,6 +50,7 @@ impl Sorter {
             link,
             connection: Some(connection),
             frames,
+            exposures: Exposures::new(&settings.camera),
             inference,
             orders: inbox,
             reports: reports.clone(),
@@ -68,7 +69,7 @@ impl Sorter {
         self.order(Order::Disarm)
     }
 
-    fn order(&self, order: Order) -> Result<()> {
+    pub fn order(&self, order: Order) -> Result<()> {
         self.orders.try_send(order).ok().context("the control loop is not taking orders")
     }
 

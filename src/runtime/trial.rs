@@ -4,13 +4,12 @@ use anyhow::{Result, bail};
 use potato_sorter_firmware_proto::{Host, HostEvent};
 use serde::Serialize;
 
+use super::Exposures;
 use crate::control::{Controller, Look, Settings, State};
-use crate::domain::{Class, Detection};
+use crate::domain::{Class, Detection, PictureQuality};
 use crate::sim::{Harvester, Machine, Score, SimulatorSettings, Snapshot};
 
-const PASS_US: usize = 2_000;
-/// What the network is taken to need, however long it really takes.
-const INFERENCE_US: u64 = 20_000;
+const PASS_US: u64 = 2_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Trial {
@@ -20,19 +19,42 @@ pub struct Trial {
     pub unseen_mm: f64,
 }
 
-/// Armed from the start. A fault is an error, as nobody is there to arm again.
-pub fn run_trial(
-    settings: &Settings,
-    simulator: &SimulatorSettings,
-    seconds: u32,
-    classes: &[Class],
-    mut detect: impl FnMut(&Snapshot) -> Result<Vec<Detection>>,
-) -> Result<Trial> {
-    let mut controller = Controller::new(settings, classes)?;
-    let mut harvester = Harvester::new(&Machine::new(settings, simulator)?, simulator);
-    let mut host = Host::new(settings.board());
-    let mut under_way: Option<(u64, Look, Vec<Detection>)> = None;
-    for now_us in (0..u64::from(seconds) * 1_000_000).step_by(PASS_US) {
+/// A look, when its findings are ready, and those findings.
+type UnderWay = (u64, Look, Option<PictureQuality>, Vec<Detection>);
+
+/// The live sorter and the harvester, on one virtual clock. It arms itself once, when the board first answers.
+pub struct VirtualSorter {
+    pub controller: Controller,
+    pub harvester: Harvester,
+    pub now_us: u64,
+    /// What the network is taken to need, however long it really takes.
+    pub inference_us: u64,
+    host: Host,
+    exposures: Exposures,
+    under_way: Option<UnderWay>,
+}
+
+impl VirtualSorter {
+    /// `settings` are what the controller believes, which need not be true of the harvester.
+    pub fn new(settings: &Settings, harvester: Harvester, classes: &[Class]) -> Result<Self> {
+        Ok(Self {
+            controller: Controller::live(settings, classes)?,
+            harvester,
+            now_us: 0,
+            inference_us: 20_000,
+            host: Host::new(settings.board()),
+            exposures: Exposures::new(&settings.camera),
+            under_way: None,
+        })
+    }
+
+    /// One pass of the control loop. `look_at` gives a picture's quality, if it paints one, and what is found in it.
+    pub fn pass(
+        &mut self,
+        mut look_at: impl FnMut(&Snapshot, Look) -> Result<(Option<PictureQuality>, Vec<Detection>)>,
+    ) -> Result<()> {
+        let Self { controller, harvester, host, exposures, under_way, .. } = self;
+        let now_us = self.now_us;
         harvester.advance_to(now_us);
         for byte in harvester.take_sent() {
             match host.handle_byte(now_us, byte) {
@@ -45,18 +67,18 @@ pub fn run_trial(
                 None => {}
             }
         }
-        if let Some((_, look, detections)) = under_way.take_if(|(ready_us, ..)| *ready_us <= now_us) {
-            controller.handle_detections(now_us, look, &detections);
+        match under_way.take_if(|(ready_us, ..)| *ready_us <= now_us) {
+            Some((_, look, Some(quality), found)) => controller.handle_picture(now_us, look, quality, &found),
+            Some((_, look, None, found)) => controller.handle_detections(now_us, look, &found),
+            None => {}
         }
         while let Some(snapshot) = harvester.poll_snapshot() {
-            if let Some(look) = controller.offer_frame(now_us, snapshot.exposure_us) {
-                under_way = Some((now_us + INFERENCE_US, look, detect(&snapshot)?));
+            if let Some(look) = controller.offer_frame(now_us, exposures.time_of(snapshot.exposure_us)) {
+                let (quality, found) = look_at(&snapshot, look)?;
+                *under_way = Some((now_us + self.inference_us, look, quality, found));
             }
         }
         controller.handle_time(now_us);
-        if let state @ State::Faulted(_) = controller.state() {
-            bail!("{state}");
-        }
         while let Some(command) = controller.poll_command() {
             host.send(command)?;
         }
@@ -64,10 +86,34 @@ pub fn run_trial(
         while let Some(frame) = host.poll_transmit(now_us) {
             harvester.receive(&frame);
         }
+        self.now_us += PASS_US;
+        Ok(())
     }
-    let totals = controller.totals();
-    let late_pulses = totals.late_shots() + u64::from(harvester.engine().counters().late);
-    Ok(Trial { score: harvester.score(), late_pulses, unseen_mm: totals.unseen_mm })
+
+    /// Runs on for so long. A fault is an error, as nobody is there to arm again.
+    pub fn run(&mut self, seconds: u32, mut detect: impl FnMut(&Snapshot) -> Result<Vec<Detection>>) -> Result<Trial> {
+        for _ in 0..u64::from(seconds) * 1_000_000 / PASS_US {
+            self.pass(|snapshot, _| Ok((None, detect(snapshot)?)))?;
+            if let state @ State::Faulted(_) = self.controller.state() {
+                bail!("{state}");
+            }
+        }
+        let totals = self.controller.totals();
+        let late_pulses = totals.late_shots() + u64::from(self.harvester.engine().counters().late);
+        Ok(Trial { score: self.harvester.score(), late_pulses, unseen_mm: totals.unseen_mm })
+    }
+}
+
+/// On the harvester that the settings describe.
+pub fn run_trial(
+    settings: &Settings,
+    simulator: &SimulatorSettings,
+    seconds: u32,
+    classes: &[Class],
+    detect: impl FnMut(&Snapshot) -> Result<Vec<Detection>>,
+) -> Result<Trial> {
+    let harvester = Harvester::new(&Machine::new(settings, simulator)?, simulator);
+    VirtualSorter::new(settings, harvester, classes)?.run(seconds, detect)
 }
 
 #[cfg(test)]

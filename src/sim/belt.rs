@@ -38,6 +38,12 @@ impl Belt {
         }
     }
 
+    /// A stop that is under way is prolonged, so that the speed never jumps.
+    pub fn stop_for(&mut self, now_s: f64, still_s: f32) {
+        let starts_s = self.next_stop.starts_s.min(now_s);
+        self.next_stop = Stop { starts_s, still_s: still_s + (now_s - starts_s) as f32, ..self.next_stop };
+    }
+
     /// Moves at the speed that it had, and takes its speed for the next step.
     pub fn advance(&mut self, now_s: f64, step_s: f32) {
         self.position_mm += f64::from(self.speed_mm_s) * f64::from(step_s);

@@ -30,6 +30,12 @@ pub struct Switch {
 pub struct Harvester {
     /// The board's switches.
     pub inputs: Inputs,
+    /// The camera exposes nothing while this is false.
+    pub camera_on: bool,
+    /// The count at which a dead encoder stands.
+    stuck_ticks: Option<u32>,
+    /// What the encoder has missed while it was dead.
+    missed_ticks: u32,
     now_us: u64,
     machine: Machine,
     belt: Belt,
@@ -49,6 +55,9 @@ impl Harvester {
         let [belt_dice, crop_dice, mut dice] = [0, 1, 2].map(|stream| Dice::new(settings.seed, stream));
         Self {
             inputs: Inputs::default(),
+            camera_on: true,
+            stuck_ticks: None,
+            missed_ticks: 0,
             now_us: 0,
             machine: machine.clone(),
             belt: Belt::new(settings, belt_dice),
@@ -114,7 +123,23 @@ impl Harvester {
         self.board = Board::new(self.dice.seed() as u32, MAX_NOZZLES as u8);
     }
 
+    /// As when its cable parts, or is mended.
+    pub fn set_encoder_dead(&mut self, dead: bool) {
+        let ticks = self.ticks();
+        self.stuck_ticks = dead.then_some(ticks);
+        self.missed_ticks = self.true_ticks().wrapping_sub(ticks);
+    }
+
+    /// Stops the belt now, as at a headland, and starts it again after so long.
+    pub fn stop_belt_for(&mut self, seconds: f32) {
+        self.belt.stop_for(self.now_us as f64 / 1e6, seconds);
+    }
+
     fn ticks(&self) -> u32 {
+        self.stuck_ticks.unwrap_or_else(|| self.true_ticks().wrapping_sub(self.missed_ticks))
+    }
+
+    fn true_ticks(&self) -> u32 {
         let since_step_s = (self.now_us % STEP_US) as f64 / 1e6;
         let position_mm = self.belt.position_mm + f64::from(self.belt.speed_mm_s) * since_step_s;
         ((position_mm * self.machine.ticks_per_mm).floor() as i64 as u32).wrapping_sub(TICKS_BEFORE_WRAP)
@@ -153,7 +178,7 @@ impl Harvester {
         if self.now_us >= self.next_exposure_us {
             self.next_exposure_us += self.machine.frame_interval_us;
             self.board.handle_exposure(self.now_us, self.counter());
-            if !self.dice.chance(self.dropped_frames) {
+            if !self.dice.chance(self.dropped_frames) && self.camera_on {
                 self.snapshots.push_back(Snapshot::new(self.now_us, self.belt.position_mm, self.crop.visible()));
             }
         }

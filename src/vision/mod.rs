@@ -9,6 +9,7 @@ mod detector;
 mod draw;
 mod letterbox;
 mod model;
+mod quality;
 mod suppress;
 mod test_card;
 
@@ -17,5 +18,6 @@ pub use detector::{Detector, DetectorOptions, Engine};
 pub use draw::draw;
 pub use letterbox::{Letterbox, PADDING};
 pub use model::{Model, Provenance, Thresholds, Tuned};
+pub use quality::QualityMeter;
 pub use suppress::suppress;
 pub use test_card::{test_card, test_cards};

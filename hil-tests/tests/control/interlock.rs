@@ -1,5 +1,6 @@
 use hil_tests::script::Thing;
 use potato_sorter::control::{Condition, Controller, Fault, Hold, Settings, State};
+use potato_sorter::domain::Class;
 use potato_sorter_firmware_proto::{BoardFault, EngineState, Inputs};
 
 use crate::{Trial, procession};
@@ -62,7 +63,7 @@ fn a_score_that_is_not_finite_is_a_fault_and_not_an_empty_belt() {
 }
 
 #[test]
-fn a_silent_camera_is_a_fault_only_while_the_belt_runs() {
+fn a_recording_without_frames_is_a_fault_only_while_the_belt_runs() {
     let mut trial = about_to_fire();
     trial.camera_on = false;
     assert_eq!(trial.run(5000, 0.0).rig.controller.state(), State::Armed);
@@ -96,8 +97,22 @@ fn a_camera_that_never_sends_a_frame_is_a_fault_one_timeout_after_each_arming() 
     let mut trial = Trial::new(&Settings::default(), []);
     trial.camera_on = false;
     for _ in 0..2 {
-        assert_eq!(trial.run(990, 1000.0).rig.controller.state(), State::Armed);
+        assert_eq!(trial.run(790, 1000.0).rig.controller.state(), State::Armed);
         assert_eq!(trial.run(20, 1000.0).rig.controller.state(), State::Faulted(Fault::CameraLost));
         trial.rig.controller.arm().unwrap();
     }
+}
+
+#[test]
+fn a_press_of_the_arm_button_arms_but_one_held_through_a_fault_does_not() {
+    let mut controller = Controller::new(&Settings::default(), &Class::harvest()).unwrap();
+    let mut state_after = |arm_button, emergency_stop| {
+        controller.handle_board(EngineState::Disarmed, Inputs { arm_button, emergency_stop, ..Inputs::default() });
+        controller.state()
+    };
+    let stopped = State::Faulted(Fault::EmergencyStop);
+    assert_eq!([state_after(false, false), state_after(true, false)], [State::Disarmed, State::Armed]);
+    assert_eq!([state_after(true, true), state_after(true, false)], [stopped, stopped]);
+    assert_eq!([state_after(false, true), state_after(true, true), state_after(true, false)], [stopped; 3]);
+    assert_eq!([state_after(false, false), state_after(true, false)], [stopped, State::Armed]);
 }

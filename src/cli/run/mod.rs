@@ -1,5 +1,6 @@
-//! `run`: sorts the simulated harvester in real time.
+//! `run`: sorts in real time, on a real rig or the simulated harvester.
 
+mod keyboard;
 mod status_line;
 mod summary;
 
@@ -7,22 +8,22 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use crossbeam::channel::never;
 
 use super::interrupt::interrupts;
 use super::model_args::ModelArgs;
 use super::output::Output;
 use super::rig::{Connected, Rig};
 use crate::control::{Budget, State};
-use crate::runtime::{Inference, Sorter, Stopped};
-use crate::vision::Detector;
+use crate::runtime::{Sorter, Stopped};
 use status_line::StatusLine;
 use summary::Summary;
 
-const WATCH_EVERY: Duration = Duration::from_millis(100);
+const WATCH_EVERY: Duration = Duration::from_millis(25);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The rig to simulate [default: configs/demo.toml, built in]
+    /// The rig; one that names no camera and valves is simulated [default: configs/demo.toml, built in]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Stop after this long [default: on Ctrl-C]
@@ -42,52 +43,38 @@ impl Args {
         let interrupts = interrupts()?;
         let file = Rig::load(self.config.as_deref())?;
         let mut rig = file.config.control();
-        let (model, options) = (self.model.load_for_sorting()?, self.model.sorting_options());
-        rig.tuning = model.tuning();
-        let inference = Inference::start(model.classes.clone(), rig.camera.size, move || {
-            let mut detector = Detector::new(&model, &options)?;
-            Ok(move |picture: &_| detector.detect(picture))
-        })
-        .with_context(|| format!("cannot sort with {}", self.model.name().display()))?;
-
+        let inference = self.model.start_inference(&mut rig)?;
         let Connected { hardware, harvester } = file.connect()?;
-        let harvester = harvester.context("`run` only simulates")?;
         let mut status_line = StatusLine::new();
-        status_line.say(format_args!("Simulated harvester, with {}. Ctrl-C stops.", hardware.board));
+        let place = if harvester.is_some() { "Simulated harvester" } else { "Real rig" };
+        status_line.say(format_args!("{place}, with {}. Ctrl-C stops.", hardware.board));
         status_line.say(format_args!("The {}.", Budget::of(&rig)));
-        let sorter = Sorter::start(&rig, hardware, inference)?;
+        let sorter = Sorter::start(&rig, hardware, inference)
+            .with_context(|| format!("cannot start the rig of {}", file.name.display()))?;
         // Only simulated valves arm themselves.
-        sorter.arm()?;
+        let typed = if harvester.is_some() { sorter.arm().map(|()| never())? } else { keyboard::orders()? };
 
-        let (started, stalled_before_us) = (Instant::now(), harvester.clock().stalled_us());
+        let stalled_us = || harvester.as_ref().map_or(0, |harvester| harvester.clock().stalled_us());
+        let score = || harvester.as_ref().map(|harvester| harvester.bench().harvester.score());
+        let (started, stalled_before_us) = (Instant::now(), stalled_us());
         while sorter.is_running() {
             let left = self.seconds.map_or(WATCH_EVERY, |seconds| seconds.saturating_sub(started.elapsed()));
             if left.is_zero() || interrupts.recv_timeout(left.min(WATCH_EVERY)).is_ok() {
                 break;
             }
-            if let Some(report) = sorter.poll_report() {
-                let score = harvester.bench().harvester.score();
-                status_line.show(&report, &score);
-                if matches!(report.state, State::Faulted(_)) {
-                    break;
-                }
+            typed.try_iter().try_for_each(|order| sorter.order(order))?;
+            let Some(report) = sorter.poll_report() else { continue };
+            // Nobody can arm a simulated harvester again.
+            if harvester.is_some() && matches!(report.state, State::Faulted(_)) {
+                break;
             }
+            status_line.show(&report, score());
         }
         let Stopped { report, valves_closed } = sorter.stop()?;
         drop(status_line);
-        let score = harvester.bench().harvester.score();
-        output.print(&Summary::new(
-            &report,
-            score,
-            valves_closed,
-            harvester.clock().stalled_us() - stalled_before_us,
-        ))?;
+        output.print(&Summary::new(&report, valves_closed, score(), stalled_us() - stalled_before_us))?;
         if let State::Faulted(_) = report.state {
-            bail!(
-                "{}{}",
-                report.state,
-                report.fault_cause.map(|cause| format!("\nCause: {cause}")).unwrap_or_default()
-            );
+            bail!("{}", report.state_and_cause());
         }
         ensure!(
             valves_closed,

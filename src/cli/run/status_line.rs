@@ -5,6 +5,7 @@ use std::io::{Write, stderr};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::keyboard;
 use crate::cli::simulate::percent;
 use crate::control::State;
 use crate::runtime::Report;
@@ -31,16 +32,27 @@ impl StatusLine {
         self.bar.suspend(|| writeln!(stderr(), "{line}").ok());
     }
 
-    pub fn show(&mut self, report: &Report, score: &Score) {
-        self.announce_changes(report);
+    /// `score` is the simulator's.
+    pub fn show(&mut self, report: &Report, score: Option<Score>) {
+        self.announce_changes(report, score.is_none());
+        let sorted = match score {
+            Some(Score { potatoes, impurities, .. }) => {
+                format!("loss {}  removal {}", percent(potatoes.ejected_pct(), 2), percent(impurities.ejected_pct(), 1))
+            }
+            None => format!("kept {}  ejected {}", report.totals.kept, report.totals.ejected),
+        };
+        let state = match report.state {
+            State::Disarmed => "disarmed",
+            State::Armed => "sorting",
+            State::Paused(_) => "paused",
+            State::Faulted(_) => "FAULT",
+        };
         let line = format!(
-            "{:.0} s  {:.2} m/s  {:.0} fps  p99 {:.0} ms  loss {}  removal {}  late {}  unseen {:.0} mm",
+            "{:.0} s  {state}  {:.2} m/s  {:.0} fps  p99 {:.0} ms  {sorted}  late {}  unseen {:.0} mm",
             report.seconds,
             report.belt_speed_mm_s / 1000.0,
             report.per_second(report.totals.frames),
             report.latency.p99_ms,
-            percent(score.potatoes.ejected_pct(), 2),
-            percent(score.impurities.ejected_pct(), 1),
             report.late_pulses,
             report.totals.unseen_mm,
         );
@@ -52,7 +64,7 @@ impl StatusLine {
         }
     }
 
-    fn announce_changes(&mut self, report: &Report) {
+    fn announce_changes(&mut self, report: &Report, is_real: bool) {
         let before = self.state.replace(report.state);
         let privileges = [
             (report.real_time_priority, "real-time priority (ulimit -r 40)"),
@@ -63,9 +75,11 @@ impl StatusLine {
         if before.is_none() && !denied.is_empty() {
             self.say(format_args!("Not allowed: {}. Other work can delay the sorter.", denied.join(", ")));
         }
-        // A fault ends the run, and is told then.
-        if before != Some(report.state) && matches!(report.state, State::Armed | State::Paused(_)) {
-            self.say(report.state);
+        match report.state {
+            state if before == Some(state) => {}
+            State::Disarmed if is_real => self.say(keyboard::HOW_TO_ARM),
+            State::Disarmed => {}
+            _ => self.say(report.state_and_cause()),
         }
         if let Some(advice) = report.advice.filter(|_| report.seconds >= self.advice_due_s) {
             self.advice_due_s = report.seconds + LOG_EVERY_S;
