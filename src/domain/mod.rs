@@ -3,14 +3,14 @@
 mod class;
 mod detection;
 mod geometry;
-mod tuning;
 mod quality;
+mod tuning;
 
 pub use class::{Class, Role};
 pub use detection::{ClassScores, Detection, Label};
 pub use geometry::{PixelBox, Size};
-pub use tuning::{Presets, Tuning};
 pub use quality::PictureQuality;
+pub use tuning::{Presets, Tuning};
 
 /// 8-bit RGB, rows top to bottom.
 pub type Picture = image::RgbImage;
