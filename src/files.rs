@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{BufWriter, Cursor, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -43,7 +43,7 @@ pub fn read_picture(path: &Path) -> Result<Picture> {
 
 /// As [`read_picture`], with the file's own channels.
 pub fn read_image(path: &Path) -> Result<DynamicImage> {
-    with_decoder(path, |decoder, orientation| {
+    with_decoder(path, &read_bytes(path, MAX_PICTURE_MIB)?, |decoder, orientation| {
         let mut image = DynamicImage::from_decoder(decoder)?;
         image.apply_orientation(orientation);
         Ok(image)
@@ -52,26 +52,68 @@ pub fn read_image(path: &Path) -> Result<DynamicImage> {
 
 /// The size that [`read_picture`] would give, without decoding.
 pub fn picture_size(path: &Path) -> Result<Size> {
-    with_decoder(path, |decoder, orientation| {
-        let (width, height) = (decoder.dimensions().0 as usize, decoder.dimensions().1 as usize);
-        let upright =
-            [Orientation::NoTransforms, Orientation::Rotate180, Orientation::FlipHorizontal, Orientation::FlipVertical];
-        Ok(if upright.contains(&orientation) { Size::new(width, height) } else { Size::new(height, width) })
-    })
+    Ok(picture_header(path)?.size)
+}
+
+#[derive(Clone, Copy)]
+pub struct PictureHeader {
+    /// Once it is upright.
+    pub size: Size,
+    pub orientation: Orientation,
+    /// Of the file's length and both its ends. Equal for copies of one file.
+    pub fingerprint: u64,
+}
+
+/// Reads only the file's ends where they are enough, as large sets are checked from slow disks.
+pub fn picture_header(path: &Path) -> Result<PictureHeader> {
+    let (length, ends) = read_ends(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let fingerprint = length << 32 | u64::from(crc32fast::hash(&ends));
+    let read = |bytes: &[u8]| {
+        with_decoder(path, bytes, |decoder, orientation| {
+            let stored = Size::new(decoder.dimensions().0 as usize, decoder.dimensions().1 as usize);
+            Ok(PictureHeader { size: turned(stored, orientation), orientation, fingerprint })
+        })
+    };
+    read(&ends).or_else(|_| read(&read_bytes(path, MAX_PICTURE_MIB)?))
+}
+
+/// The file's length, and its head joined to its tail.
+fn read_ends(path: &Path) -> std::io::Result<(u64, Vec<u8>)> {
+    const HEAD_BYTES: u64 = 12 << 10;
+    const TAIL_BYTES: u64 = 4 << 10;
+    let file = File::open(path)?;
+    let length = file.metadata()?.len();
+    let mut ends = vec![0; length.min(HEAD_BYTES + TAIL_BYTES) as usize];
+    let (head, tail) = ends.split_at_mut(length.min(HEAD_BYTES) as usize);
+    file.read_exact_at(head, 0)?;
+    file.read_exact_at(tail, length - tail.len() as u64)?;
+    Ok((length, ends))
+}
+
+/// A size after an EXIF turn, or before it.
+pub fn turned(size: Size, orientation: Orientation) -> Size {
+    use Orientation::{FlipHorizontal, FlipVertical, NoTransforms, Rotate180};
+    let keeps_shape = matches!(orientation, NoTransforms | Rotate180 | FlipHorizontal | FlipVertical);
+    if keeps_shape { size } else { Size::new(size.height, size.width) }
 }
 
 fn with_decoder<T>(
     path: &Path,
+    bytes: &[u8],
     read: impl FnOnce(Box<dyn ImageDecoder + '_>, Orientation) -> ImageResult<T>,
 ) -> Result<T> {
-    let bytes = read_bytes(path, MAX_PICTURE_MIB)?;
     // The library's errors repeat their causes, so only their own words are kept.
     let plainly = |error: ImageError| anyhow!("{}", error.to_string().trim());
     let attempt = || {
-        let format = image::guess_format(&bytes).ok().filter(ImageFormat::reading_enabled);
+        let format = image::guess_format(bytes).ok().filter(ImageFormat::reading_enabled);
         let format = format.context("it is not a JPEG, PNG or BMP file")?;
-        ensure!(format != ImageFormat::Jpeg || jpeg_is_whole(&bytes), "it was cut short");
-        let mut decoder = ImageReader::with_format(Cursor::new(&bytes), format).into_decoder().map_err(plainly)?;
+        let is_whole = match format {
+            ImageFormat::Jpeg => jpeg_is_whole(bytes),
+            ImageFormat::Png => bytes.windows(4).rev().any(|name| name == b"IEND"),
+            _ => true,
+        };
+        ensure!(is_whole, "it was cut short");
+        let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder().map_err(plainly)?;
         let ((width, height), sides) = (decoder.dimensions(), 1..=MAX_PICTURE_SIDE_PX);
         ensure!(
             sides.contains(&width) && sides.contains(&height),

@@ -1,6 +1,8 @@
 //! The command line: one file for each command.
 
 mod bench;
+mod dataset;
+mod dataset_args;
 mod detect;
 mod eval;
 mod export;
@@ -36,6 +38,9 @@ enum Command {
     Replay(replay::Replay),
     /// Find objects in pictures
     Detect(detect::Detect),
+    /// Check, convert or split labelled pictures
+    #[command(subcommand)]
+    Dataset(dataset::Command),
     /// Train a model on labelled pictures
     Train(train::Train),
     /// Measure a model on labelled pictures
@@ -58,6 +63,7 @@ pub fn main() -> Result<()> {
         Command::Run(command) => command.run(output),
         Command::Replay(command) => command.run(output),
         Command::Detect(command) => command.run(output),
+        Command::Dataset(command) => command.run(output),
         Command::Train(command) => command.run(output),
         Command::Eval(command) => command.run(output),
         Command::Export(command) => command.run(output),

@@ -36,7 +36,7 @@ fn discs(folder: &Path, count: usize) -> Vec<Sample> {
         };
         let picture = folder.join(format!("{n}.png"));
         files::write_picture(&picture, &Picture::from_fn(96, 64, colour)).unwrap();
-        Sample { picture, labels: labels.into() }
+        Sample::new(picture, Size::new(96, 64), labels.into())
     };
     (0..count).map(sample).collect()
 }
@@ -198,7 +198,7 @@ fn a_network_learns_from_scratch_to_find_what_it_has_not_seen() {
         training.run(|_| ControlFlow::Continue(())).unwrap();
         let mut detector =
             Detector::on(hardware.clone(), &Model::load(&out).unwrap(), &DetectorOptions::default()).unwrap();
-        for Sample { picture, labels } in &samples[40..] {
+        for Sample { picture, labels, .. } in &samples[40..] {
             let found = detector.detect(&files::read_picture(picture).unwrap()).unwrap();
             let is_found =
                 |label: &Label| found.iter().any(|f| f.class_id == label.class_id && f.bounds.iou(label.bounds) > 0.5);

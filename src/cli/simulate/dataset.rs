@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::cli::interrupt::interrupts;
-use crate::dataset::voc_writer::VocWriter;
+use crate::dataset::{Format, Writer};
 use crate::domain::{Class, Size};
 use crate::sim::paint::{CutOuts, random_scene};
 
@@ -55,19 +55,22 @@ impl Args {
         let cut_outs =
             self.cut_outs.map(|folder| CutOuts::load(&folder, &self.hold_out)).transpose()?.unwrap_or_default();
         let interrupts = interrupts()?;
-        let writer = VocWriter::create(&self.out, Class::harvest())?;
+        let writer =
+            Writer::create(&self.out, Format::Voc, Class::harvest().into_iter().map(|class| class.name).collect())?;
         let names: Vec<_> = (0..self.count).map(|index| format!("{index:06}")).collect();
         let progress = ProgressBar::new(self.count.into());
         let paint = |(index, name): (usize, &String)| {
             ensure!(interrupts.is_empty(), "interrupted; nothing was written");
             let scene = random_scene(self.seed, index as u64, self.size, &cut_outs);
             progress.inc(1);
-            writer.add(name, &scene.picture, scene.jpeg_quality, &scene.labels).map(|()| scene.labels.len())
+            let split = if index < names.len() - names.len() / VAL_EVERY { "train" } else { "val" };
+            writer
+                .add_picture(name, split, &scene.picture, scene.jpeg_quality, &scene.labels)
+                .map(|()| scene.labels.len())
         };
         let boxes = names.par_iter().enumerate().map(paint).sum::<Result<usize>>()?;
         progress.finish_and_clear();
-        let (train, val) = names.split_at(names.len() - names.len() / VAL_EVERY);
-        writer.finish(&[("train", train), ("val", val)])?;
+        writer.finish()?;
         Ok(Written { folder: self.out, images: names.len(), boxes, cut_outs: cut_outs.count() })
     }
 }
