@@ -64,7 +64,7 @@ impl Rig {
         let Some(capture) = &self.config.capture else {
             bail!("{} names valves but no camera; add a `[capture]` section", self.name.display());
         };
-        camera::open(capture, clock)
+        camera::open(capture, &self.config.camera_needs(), clock)
     }
 
     pub fn board(&self) -> Result<Port> {

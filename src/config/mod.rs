@@ -8,10 +8,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::control::{
-    self, BeltSettings, CameraSettings, CropSettings, EjectorSettings, PictureSettings, Problems, SortingSettings,
-    TimingSettings,
+    self, BeltSettings, CameraSettings, CropSettings, EjectorSettings, PictureSettings, Problem, Problems,
+    SortingSettings, TimingSettings,
 };
-use crate::drivers::camera::CaptureSettings;
+use crate::drivers::camera::{CaptureSettings, Needs};
 use crate::drivers::gpio::GpioSettings;
 use crate::drivers::serial::BoardPort;
 use crate::files;
@@ -57,7 +57,12 @@ impl Default for Version {
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
         let text = files::read_text(path, 1)?;
-        Self::parse(&text).with_context(|| format!("cannot use the configuration {}", path.display()))
+        let mut config =
+            Self::parse(&text).with_context(|| format!("cannot use the configuration {}", path.display()))?;
+        if let (Some(capture), Some(folder)) = (&mut config.capture, path.parent()) {
+            capture.start_paths_from(folder);
+        }
+        Ok(config)
     }
 
     pub fn parse(text: &str) -> Result<Self> {
@@ -87,8 +92,14 @@ impl Config {
         control::Settings { camera, picture, belt, ejector, crop, sorting, timing, tuning: Default::default() }
     }
 
+    pub fn camera_needs(&self) -> Needs {
+        Needs { size: self.camera.size, fps: self.camera.fps, max_speed_mm_s: self.belt.max_speed_mm_s }
+    }
+
     fn check(&self) -> Result<(), Problems> {
         self.control().check()?;
+        let of_capture = self.capture.iter().flat_map(|capture| capture.problems(&self.camera_needs()));
+        Problems(of_capture.map(|(key, cause)| Problem { key, cause }).collect()).into_result()?;
         self.simulator.check()
     }
 }

@@ -4,8 +4,10 @@ pub mod camera;
 mod clock;
 pub mod gpio;
 mod priority;
+mod remote_clock;
 pub mod serial;
 
 pub use camera::{Camera, Frame};
 pub use clock::{Clock, SystemClock};
 pub use priority::{favour_thread, lock_memory, raise_priority};
+pub use remote_clock::RemoteClock;
