@@ -144,6 +144,11 @@ pub fn write_picture(path: &Path, picture: &Picture) -> Result<()> {
     replace(path, |file| Ok(picture.write_to(file, ImageFormat::from_path(path)?)?))
 }
 
+/// Only the last part of a path goes into a bundle or a report, which may be shared.
+pub fn short_name(path: &Path) -> String {
+    path.canonicalize().unwrap_or_default().file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
 /// Whether `path` names the same existing file as one of `others`, by any route.
 pub fn is_one_of(path: &Path, others: impl IntoIterator<Item = impl AsRef<Path>>) -> bool {
     let Ok(real) = path.canonicalize() else { return false };

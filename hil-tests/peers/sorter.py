@@ -21,6 +21,11 @@ def result(binary: Path, *arguments: object) -> dict[str, Any]:
     return only
 
 
+def expect(holds: bool, what: str) -> bool:
+    print(f"{'ok  ' if holds else 'MISS'} {what}", flush=True)
+    return bool(holds)
+
+
 def median_ms(work: Callable[[], object], seconds: float, warm_up: int = 3) -> float:
     for _ in range(warm_up):
         work()

@@ -1,6 +1,6 @@
 //! The arguments of every command that reads labelled pictures.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
@@ -49,13 +49,17 @@ impl DatasetArgs {
 
     /// As [`Self::open`]. With `labels_only`, the pictures need not exist.
     pub fn open_for(&self, labels_only: bool) -> Result<Dataset> {
-        let dataset = Dataset::open_with(&self.path, &ReadOptions { labels_only, ..self.reading.options() })?;
-        dataset.cautions.iter().for_each(|caution| eprintln!("{caution}"));
-        Ok(dataset)
+        self.reading.open(&self.path, labels_only)
     }
 }
 
 impl ReadArgs {
+    pub fn open(&self, path: &Path, labels_only: bool) -> Result<Dataset> {
+        let dataset = Dataset::open_with(path, &ReadOptions { labels_only, ..self.options() })?;
+        dataset.cautions.iter().for_each(|caution| eprintln!("{caution}"));
+        Ok(dataset)
+    }
+
     pub fn options(&self) -> ReadOptions {
         ReadOptions {
             images: self.images.clone(),

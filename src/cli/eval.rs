@@ -1,4 +1,4 @@
-//! `eval`: a model's average precision.
+//! `eval`: how good a model, or a file of detections, is on labelled pictures.
 
 use std::path::PathBuf;
 
@@ -6,33 +6,55 @@ use anyhow::Result;
 use clap::Args;
 
 use super::Output;
-use super::model_args::ModelArgs;
-use crate::dataset::Dataset;
-use crate::domain::Size;
-use crate::eval::evaluate;
-use crate::net::Hardware;
-use crate::vision::DetectorOptions;
+use super::dataset_args::DatasetArgs;
+use super::eval_source::SourceArgs;
+use super::model_args::between;
+use crate::control::DETECTION_FLOOR;
+use crate::eval::{Figures, report};
+use crate::files;
+use crate::vision::Thresholds;
 
 #[derive(Args)]
 pub struct Eval {
-    /// A VOC folder
-    dataset: PathBuf,
     #[command(flatten)]
-    model: ModelArgs,
-    /// [default: val, or train where the set has no val]
+    dataset: DatasetArgs,
+    #[command(flatten)]
+    source: SourceArgs,
+    /// [default: val; without one, test; without either, all pictures]
     #[arg(long)]
     split: Option<String>,
-    /// The network's input [default: the model's]
-    #[arg(long, value_name = "WxH")]
-    size: Option<Size>,
+    /// The least score of a kept class, for all but AP [default: the model's, or 0.3]
+    #[arg(long, value_name = "C", value_parser = between(DETECTION_FLOOR, 1.0))]
+    potato_conf: Option<f32>,
+    /// Likewise, of an ejected class
+    #[arg(long, value_name = "C", value_parser = between(DETECTION_FLOOR, 1.0))]
+    impurity_conf: Option<f32>,
+    /// The overlap above which the weaker box goes, for all but AP [default: the model's, or 0.45]
+    #[arg(long, value_name = "N", value_parser = between(0.0, 1.0))]
+    nms: Option<f32>,
+    /// Write a page with charts and the worst mistakes
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
 }
 
 impl Eval {
     pub fn run(self, output: Output) -> Result<()> {
-        let (dataset, model) = (Dataset::open(&self.dataset)?, self.model.load()?);
-        let split = self.split.as_deref().unwrap_or(if dataset.split("val").is_ok() { "val" } else { "train" });
+        let dataset = self.dataset.open_for(self.source.detections.is_some())?;
+        self.source.ensure_spared(self.report.iter(), Some(&dataset))?;
+        let source = self.source.open(&dataset, self.split.as_deref())?;
+        let split = self.split.as_deref().unwrap_or(source.splits().0);
         eprintln!("Evaluating on {split}: {} pictures.", dataset.split(split)?.len());
-        let options = DetectorOptions { size: self.size, ..self.model.options() };
-        output.print(&evaluate(Hardware::open(options.device)?, &model, &options, &dataset, split)?)
+        let (findings, own) = (source.findings(split)?, source.thresholds());
+        let thresholds = Thresholds {
+            potato_conf: self.potato_conf.unwrap_or(own.potato_conf),
+            impurity_conf: self.impurity_conf.unwrap_or(own.impurity_conf),
+            nms_iou: self.nms.unwrap_or(own.nms_iou),
+        };
+        let figures = Figures::of(&findings, thresholds);
+        if let Some(path) = &self.report {
+            let subject = format!("{} on {}, {split}", self.source.name(), files::short_name(&dataset.root));
+            report::write_evaluation(path, &subject, &figures, &findings)?;
+        }
+        output.print(&figures)
     }
 }

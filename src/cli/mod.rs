@@ -5,7 +5,9 @@ mod dataset;
 mod dataset_args;
 mod detect;
 mod eval;
+mod eval_source;
 mod export;
+mod import;
 mod interrupt;
 mod model_args;
 mod output;
@@ -14,6 +16,7 @@ mod rig;
 mod run;
 mod simulate;
 mod train;
+mod tune;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -45,6 +48,10 @@ enum Command {
     Train(train::Train),
     /// Measure a model on labelled pictures
     Eval(eval::Eval),
+    /// Find the thresholds and sensitivities that remove the most within a limit of loss
+    Tune(Box<tune::Tune>),
+    /// Make a bundle from your own YOLOX checkpoint, and check the order of its classes
+    Import(import::Import),
     /// Write a model as ONNX
     Export(export::Export),
     /// Time inference or training
@@ -66,6 +73,8 @@ pub fn main() -> Result<()> {
         Command::Dataset(command) => command.run(output),
         Command::Train(command) => command.run(output),
         Command::Eval(command) => command.run(output),
+        Command::Tune(command) => command.run(output),
+        Command::Import(command) => command.run(output),
         Command::Export(command) => command.run(output),
         Command::Bench(command) => command.run(output),
         Command::Simulate(command) => command.run(output),

@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressFinish};
 
 use super::Output;
 use super::model_args::ModelArgs;
 use crate::config::Config;
-use crate::domain::{Class, Size};
+use crate::domain::{Class, Detection, Size};
 use crate::files;
 use crate::journal::{Recording, write_pulses};
 use crate::runtime::replay::replay;
-use crate::vision::Detector;
+use crate::vision::{Detector, Model};
 
 #[derive(clap::Args)]
 pub struct Replay {
@@ -47,18 +47,27 @@ impl Replay {
         } else {
             let model = self.model.load_for_sorting()?;
             settings.tuning = model.tuning();
-            let mut detector = Detector::new(&model, &self.model.sorting_options())?;
-            let progress = ProgressBar::new_spinner();
-            let detect = |path: &Path| {
-                progress.set_message(path.display().to_string());
-                let (picture, rig_size) = (files::read_picture(path)?, settings.camera.size);
-                let size = Size::of(&picture);
-                ensure!(size == rig_size, "{} is {size}, but `camera.size` is {rig_size}", path.display());
-                detector.detect(&picture).with_context(|| format!("cannot detect in {}", path.display()))
-            };
-            replay(recording, &settings, &model.classes, detect).inspect(|_| progress.finish_and_clear())?
+            let detect = picture_detector(&model, &self.model, settings.camera.size)?;
+            replay(recording, &settings, &model.classes, detect)?
         };
         write_pulses(&self.pulses, &pulses)?;
         output.print(&report)
     }
+}
+
+/// Detects in a recording's pictures as the live sorter would, and shows how far it has come.
+pub fn picture_detector(
+    model: &Model,
+    args: &ModelArgs,
+    rig_size: Size,
+) -> Result<impl FnMut(&Path) -> Result<Vec<Detection>> + use<>> {
+    let mut detector = Detector::new(model, &args.sorting_options())?;
+    let progress = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    Ok(move |path: &Path| {
+        progress.set_message(path.display().to_string());
+        let picture = files::read_picture(path)?;
+        let size = Size::of(&picture);
+        ensure!(size == rig_size, "{} is {size}, but `camera.size` is {rig_size}", path.display());
+        detector.detect(&picture).with_context(|| format!("cannot detect in {}", path.display()))
+    })
 }

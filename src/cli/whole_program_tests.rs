@@ -1,5 +1,7 @@
 //! `run` and `simulate`, as a user meets them.
 
+mod tune_tests;
+
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::Path;

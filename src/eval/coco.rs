@@ -6,19 +6,14 @@ use std::ops::RangeInclusive;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::domain::{Detection, Label};
+use super::{Object, Scored};
+use crate::domain::PixelBox;
 
 /// For each picture and class.
 pub const MAX_DETECTIONS: usize = 100;
-const OVERLAPS: usize = 10;
+pub(super) const OVERLAPS: usize = 10;
 
-/// One picture's truth and findings.
-pub struct Scored {
-    pub labels: Vec<Label>,
-    pub detections: Vec<Detection>,
-}
-
-/// A figure is -1 where no label falls in its range of sizes. Difficult objects count neither way.
+/// A figure is -1 where no label falls in its range of sizes. Crowds and difficult objects count neither way.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct CocoMetrics {
     pub ap: f64,
@@ -88,30 +83,53 @@ fn mean(rankings: &[Ranking], overlaps: RangeInclusive<usize>, figure: impl Fn(&
     if figures.is_empty() { -1.0 } else { figures.iter().fold(0.0, |sum, figure| sum + figure) / figures.len() as f64 }
 }
 
+/// From 0.5 to 0.95, rounded as numpy's `linspace` rounds them: boxes of whole pixels often land just on one.
+pub(super) fn least_overlap(step: usize) -> f64 {
+    if step == OVERLAPS - 1 { 0.95 } else { 0.5 + step as f64 * ((0.95 - 0.5) / 9.0) }
+}
+
+fn area(bounds: PixelBox) -> f64 {
+    let [x0, y0, x1, y1] = bounds.corners().map(f64::from);
+    (x1 - x0).max(0.0) * (y1 - y0).max(0.0)
+}
+
+/// In double precision, as the reference evaluators have it.
+pub(super) fn iou(a: PixelBox, b: PixelBox) -> f64 {
+    let shared = area(a.intersection(b));
+    if shared > 0.0 { shared / (area(a) + area(b) - shared) } else { 0.0 }
+}
+
+/// With a crowd, it is the share of the box that lies inside.
+fn overlap(bounds: PixelBox, object: &Object) -> f64 {
+    match object.crowd {
+        true => area(bounds.intersection(object.bounds)) / area(bounds).max(f64::MIN_POSITIVE),
+        false => iou(bounds, object.bounds),
+    }
+}
+
 impl Ranking {
     fn new(pictures: &[Scored], class: usize, areas: &RangeInclusive<f32>) -> Self {
         let mut ranking = Self { outcomes: Vec::new(), objects: 0 };
-        for Scored { labels, detections } in pictures {
-            let counts = |label: &Label| !label.difficult && areas.contains(&label.bounds.area());
-            let labels: Vec<_> = labels.iter().filter(|label| label.class_id == class).collect();
-            ranking.objects += labels.iter().filter(|label| counts(label)).count();
-            let mut found: Vec<_> = detections.iter().filter(|found| found.class_id == class).collect();
+        for scored in pictures {
+            let counts = |object: &Object| !object.difficult && !object.crowd && areas.contains(&object.area_px);
+            let objects: Vec<_> = scored.objects.iter().filter(|object| object.class_id == class).collect();
+            ranking.objects += objects.iter().filter(|object| counts(object)).count();
+            let mut found: Vec<_> = scored.ranked.iter().filter(|found| found.class_id == class).collect();
             found.sort_by(|a, b| b.score.total_cmp(&a.score));
-            let mut taken = vec![[false; OVERLAPS]; labels.len()];
+            let mut taken = vec![[false; OVERLAPS]; objects.len()];
             for (rank, found) in found.into_iter().take(MAX_DETECTIONS).enumerate() {
-                let near =
-                    labels.iter().enumerate().map(|(n, label)| (counts(label), label.bounds.iou(found.bounds), n));
+                let bounds = scored.visible(found.bounds);
+                let near = objects.iter().enumerate().map(|(n, object)| (counts(object), overlap(bounds, object), n));
                 let mut near: Vec<_> = near.filter(|&(_, iou, _)| iou >= 0.5).collect();
                 // An object that counts is preferred to one that does not, and then the closer.
                 near.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
                 let hits = std::array::from_fn(|overlap| {
-                    let least = (10 + overlap) as f32 / 20.0;
-                    match near.iter().rfind(|&&(_, iou, n)| iou >= least && !taken[n][overlap]) {
+                    match near.iter().rfind(|&&(_, iou, n)| iou >= least_overlap(overlap) && !taken[n][overlap]) {
                         Some(&(counts, _, n)) => {
-                            taken[n][overlap] = true;
+                            taken[n][overlap] = !objects[n].crowd;
                             counts.then_some(true)
                         }
-                        None => areas.contains(&found.bounds.area()).then_some(false),
+                        None => areas.contains(&bounds.area()).then_some(false),
                     }
                 });
                 ranking.outcomes.push(Outcome { score: found.score, rank, hits });
@@ -146,26 +164,28 @@ impl Ranking {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::PixelBox;
+    use crate::domain::Detection;
+    use crate::eval::tests::{found, object, scored};
 
     #[test]
     fn a_ranking_worked_by_hand_gives_its_figures() {
-        let bounds = |x: f32, height: f32| PixelBox::new(x, 0.0, x + 10.0, height);
-        let label = |x, difficult| Label { bounds: bounds(x, 10.0), class_id: 0, difficult };
-        let found = |x, height, score| Detection {
-            bounds: bounds(x, height),
-            class_id: 0,
-            score,
-            class_scores: Default::default(),
-        };
         // A hit, a difficult object, a repeat, and a hit that overlaps by 0.62.
-        let detections =
-            vec![found(0.0, 10.0, 0.9), found(40.0, 10.0, 0.8), found(0.0, 10.0, 0.7), found(20.0, 6.2, 0.6)];
-        let labels = vec![label(0.0, false), label(20.0, false), label(40.0, true)];
-        let metrics = CocoMetrics::of(&[Scored { labels, detections }], 2);
+        let short = Detection { bounds: PixelBox::new(100.0, 0.0, 150.0, 31.0), ..found(100.0, 0, 0.6) };
+        let detections = vec![found(0.0, 0, 0.9), found(200.0, 0, 0.8), found(0.0, 0, 0.7), short];
+        let objects = vec![object(0.0, 0), object(100.0, 0), Object { difficult: true, ..object(200.0, 0) }];
+        let metrics = CocoMetrics::of(&[scored(objects, detections)], 2);
         let (both, first) = ((51.0 + 50.0 * 2.0 / 3.0) / 101.0, 51.0 / 101.0);
         let wanted = [both, first, 0.3 * both + 0.7 * first, 0.5, 0.65, -1.0];
         let got = [metrics.ap50, metrics.ap75, metrics.ap, metrics.ar1, metrics.ar100, metrics.ap_large];
         assert!(got.iter().zip(wanted).all(|(got, wanted)| (got - wanted).abs() < 1e-12), "{got:?} for {wanted:?}");
+    }
+
+    #[test]
+    fn a_crowd_excuses_every_box_inside_it_and_the_stated_area_picks_the_size() {
+        let crowd = Object { bounds: PixelBox::new(100.0, 0.0, 900.0, 50.0), crowd: true, ..object(100.0, 0) };
+        let objects = vec![Object { area_px: 900.0, ..object(0.0, 0) }, crowd];
+        let detections = vec![found(200.0, 0, 0.9), found(300.0, 0, 0.8), found(0.0, 0, 0.7)];
+        let metrics = CocoMetrics::of(&[scored(objects, detections)], 1);
+        assert_eq!((metrics.ap, metrics.ap_small, metrics.ap_medium), (1.0, 1.0, -1.0));
     }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::audit::Audit;
 use super::virtual_rig::VirtualRig;
-use crate::control::{Budget, Settings, State, Totals};
+use crate::control::{Budget, Decision, Settings, State, Totals};
 use crate::domain::{Class, Detection};
 use crate::journal::{CoilPulse, Content, Recording};
 
@@ -39,10 +39,21 @@ pub struct Report {
 
 /// `detect` is called only for the pictures that pacing picks, and its detections name `classes`.
 pub fn replay(
+    recording: Recording,
+    settings: &Settings,
+    classes: &[Class],
+    detect: impl FnMut(&Path) -> Result<Vec<Detection>>,
+) -> Result<(Report, Vec<CoilPulse>)> {
+    replay_watched(recording, settings, classes, detect, drop)
+}
+
+/// As [`replay`], and tells `watch` what became of each object.
+pub fn replay_watched(
     mut recording: Recording,
     settings: &Settings,
     classes: &[Class],
     mut detect: impl FnMut(&Path) -> Result<Vec<Detection>>,
+    mut watch: impl FnMut(Decision),
 ) -> Result<(Report, Vec<CoilPulse>)> {
     let mut rig = VirtualRig::new(settings, classes)?;
     let mut audit = Audit::new(settings);
@@ -73,6 +84,7 @@ pub fn replay(
         } else {
             break;
         }
+        std::iter::from_fn(|| rig.controller.poll_decision()).for_each(&mut watch);
         if rig.controller.state() != state && state_changes.len() < MAX_STATE_CHANGES {
             state = rig.controller.state();
             state_changes.push(StateChange { time_us: now_us, state });

@@ -164,6 +164,22 @@ mod tests {
     use crate::vision::test_card;
 
     #[test]
+    fn the_networks_first_channel_is_blue() {
+        let mut model = Model::untrained(Arch::YoloxNano, Size::new(64, 64)).unwrap();
+        let first_channels =
+            Tensor::new([1f32, 0.0, 0.0].repeat(4), &Device::Cpu).unwrap().reshape((1, 12, 1, 1)).unwrap();
+        let stem = model.weights.0.get_mut("backbone.backbone.stem.conv.conv.weight").unwrap();
+        *stem = stem.broadcast_mul(&first_channels).unwrap();
+        for engine in [Engine::Plan, Engine::Reference] {
+            let options = DetectorOptions { engine, floor: Some(0.0), ..Default::default() };
+            let mut detector = Detector::new(&model, &options).unwrap();
+            let [black, yellow, blue] = [[0, 0, 0], [200, 200, 0], [0, 0, 200]]
+                .map(|rgb| detector.candidates(&Picture::from_pixel(64, 64, image::Rgb(rgb))).unwrap());
+            assert!(black == yellow && black != blue, "{engine:?}");
+        }
+    }
+
+    #[test]
     fn weights_that_overflow_are_an_error_and_never_an_empty_belt() {
         let mut model = Model::untrained(Arch::YoloxNano, Size::new(64, 64)).unwrap();
         for (_, tensor) in

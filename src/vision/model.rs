@@ -107,6 +107,11 @@ impl Model {
         Tuning { impurity_conf, presets: self.tuned.presets }
     }
 
+    /// False for a checkpoint whose classes are only numbered.
+    pub fn has_class_names(&self) -> bool {
+        self.classes.iter().enumerate().any(|(id, class)| class.name != placeholder(id))
+    }
+
     pub fn graph(&self) -> Graph {
         self.arch.graph(self.classes.len())
     }
@@ -116,7 +121,7 @@ impl Model {
         let checkpoint::Checkpoint { arch, classes, weights } = checkpoint::read(path)?;
         let names: Vec<String> = match classes {
             80 => coco_names::NAMES.split(',').map(str::to_owned).collect(),
-            _ => (0..classes).map(|id| format!("class{id}")).collect(),
+            _ => (0..classes).map(placeholder).collect(),
         };
         let classes = names.into_iter().map(|name| Class { name, role: Role::Keep }).collect();
         Ok(Self {
@@ -129,4 +134,8 @@ impl Model {
             weights,
         })
     }
+}
+
+fn placeholder(class_id: usize) -> String {
+    format!("class{class_id}")
 }

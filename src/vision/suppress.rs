@@ -2,6 +2,8 @@
 //!
 //! `detect`, the live sorter, `eval` and `tune` all come through here.
 
+use std::fmt;
+
 use super::Thresholds;
 use crate::domain::{Class, Detection, Role};
 
@@ -27,6 +29,13 @@ impl Thresholds {
         candidates
             .sort_by(|a, b| self.passes(b, classes).cmp(&self.passes(a, classes)).then(b.score.total_cmp(&a.score)));
         suppress_in_order(candidates, self.nms_iou)
+    }
+}
+
+impl fmt::Display for Thresholds {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { potato_conf, impurity_conf, nms_iou } = self;
+        write!(f, "potato confidence {potato_conf:.2}, impurity confidence {impurity_conf:.2}, NMS {nms_iou:.2}")
     }
 }
 
