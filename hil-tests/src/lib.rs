@@ -2,8 +2,10 @@
 //!
 //! Scenarios wait for events, and assert in ticks and the board's own time, so a loaded machine only slows them.
 
+pub mod board;
 pub mod day;
 pub mod field;
+mod process;
 pub mod script;
 
 use std::thread::sleep;
@@ -13,6 +15,8 @@ use potato_sorter::control::Settings;
 use potato_sorter::drivers::serial::{Connection, Link, LinkEvent, Port};
 use potato_sorter::sim::{LiveHarvester, Machine, SimulatedCamera, SimulatorSettings, Switch};
 use potato_sorter_firmware_proto::{Command, EngineState, Pulse, Shot, ShotId, Signal, Status};
+
+pub use process::Process;
 
 /// Only a scenario that has failed waits this long.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::thread;
 
-use hil_tests::{Scenario, eventually, rig, shot, start_harvester};
-use potato_sorter::drivers::SystemClock;
+use hil_tests::{Scenario, eventually, rig, shot};
 use potato_sorter::drivers::serial::{Link, LinkError, LinkEvent, Port};
+use potato_sorter::drivers::{BoardClock, SystemClock};
 use potato_sorter::sim::Pty;
-use potato_sorter_firmware_proto::{BoardFault, BoardSettings, Coils, Command, EngineState, PROTOCOL_VERSION, Pulse};
+use potato_sorter_firmware_proto::{Board, BoardFault, Coils, Command, EngineState, Inputs, PROTOCOL_VERSION, Pulse};
 
 const SPEED_MM_S: f32 = 2000.0;
 const TICKS_PER_MS: u32 = 8;
@@ -87,10 +87,22 @@ fn the_handshake_hands_over_the_settings_and_leaves_the_board_disarmed() {
 }
 
 #[test]
-fn settings_that_the_board_cannot_honour_are_refused_with_its_reason() {
-    let (harvester, _, port) = start_harvester(&rig(), SPEED_MM_S);
-    let error = Link::open(port, BoardSettings { nozzles: 200, ..rig().board() }, harvester.clock()).err().unwrap();
-    assert!(format!("{error:#}").contains("1 to 64 nozzles"), "{error:#}");
+fn a_board_that_reports_but_hears_no_command_is_given_up() {
+    let pty = Pty::open().unwrap();
+    let (port, clock) = (Port::at(pty.path()), Arc::new(BoardClock::default()));
+    let host = thread::spawn(|| Link::open(port, rig().board(), clock).err());
+    let (mut board, mut now_us) = (Board::new(1, 32), 0);
+    eventually("the host's verdict", || {
+        now_us += 20_000;
+        let received = pty.receive(0);
+        if *board.engine().settings() != rig().board() {
+            board.handle_bytes(now_us, &received);
+        }
+        board.handle_sample(now_us, 0, Inputs::default());
+        board.poll_transmit().inspect(|frame| pty.send(frame));
+        host.is_finished().then_some(())
+    });
+    assert_eq!(host.join().unwrap().unwrap().downcast_ref(), Some(&LinkError::Backlog));
 }
 
 #[test]

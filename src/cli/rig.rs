@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use crate::config::Config;
-use crate::drivers::serial::Port;
-use crate::drivers::{Camera, Clock, SystemClock, camera};
+use crate::drivers::serial::{BoardPort, Port, Timekeeper};
+use crate::drivers::{BoardClock, Camera, Clock, SystemClock, camera};
 use crate::runtime::Hardware;
 use crate::sim::{LiveHarvester, Machine};
 
@@ -57,7 +57,10 @@ impl Rig {
 
     /// The parts of a real rig can be opened one by one, so that one failure does not hide another.
     pub fn clock(&self) -> Arc<dyn Clock> {
-        Arc::new(SystemClock::default())
+        match self.config.board {
+            Some(BoardPort { clock: Timekeeper::Board, .. }) => Arc::new(BoardClock::default()),
+            _ => Arc::new(SystemClock::default()),
+        }
     }
 
     pub fn camera(&self, clock: Arc<dyn Clock>) -> Result<Box<dyn Camera>> {

@@ -9,7 +9,7 @@ use crossbeam::queue::ArrayQueue;
 
 use super::control_loop::{ControlLoop, Order, Parts};
 use super::{Exposures, Inference, Report, capture};
-use crate::control::{Controller, Settings};
+use crate::control::{Controller, Settings, Stage};
 use crate::drivers::serial::{Link, Port};
 use crate::drivers::{Camera, Clock, lock_memory};
 
@@ -39,9 +39,10 @@ impl Sorter {
     /// Starts disarmed, once the board has answered.
     pub fn start(settings: &Settings, hardware: Hardware, inference: Inference) -> Result<Self> {
         let Hardware { clock, camera, board } = hardware;
-        let controller = Controller::live(settings, &inference.classes)?;
+        let mut controller = Controller::live(settings, &inference.classes)?;
         let memory_locked = lock_memory();
         let (link, connection) = Link::open(board, settings.board(), clock.clone())?;
+        controller.record_stage(Stage::Link, link.round_trip_us());
         let ((orders, inbox), (_keep_capturing, stop_capturing)) = (bounded(WAITING_ORDERS), bounded(0));
         let (frames, reports) = (capture::start(camera, stop_capturing)?, Arc::new(ArrayQueue::new(1)));
         let parts = Parts {

@@ -66,11 +66,11 @@ pub struct Wire {
 }
 
 impl Wire {
-    pub(super) fn sound(dice: Dice) -> Self {
+    pub fn sound(dice: Dice) -> Self {
         Self { unplugged: false, fault_share: 0.0, faults: 0, dice }
     }
 
-    pub(super) fn carry(&mut self, bytes: &[u8]) -> Vec<u8> {
+    pub fn carry(&mut self, bytes: &[u8]) -> Vec<u8> {
         let mut carried = Vec::new();
         for frame in bytes.split_inclusive(|&byte| byte == 0).filter(|_| !self.unplugged) {
             let start = carried.len();

@@ -1,60 +1,23 @@
 //! The serial link to a valve board, served by a thread of its own. It reconnects by itself, always disarmed.
 
 mod board_time;
+mod port;
 mod session;
 
-use std::fmt;
-use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, bail};
 use crossbeam::channel::{Receiver, bounded};
 use potato_sorter_firmware_proto::{BoardSettings, Command, FrameError, SettingsError, Signal, Status};
-use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
 use super::{Clock, raise_priority};
+pub use port::{BoardPort, Port, Timekeeper};
 use session::Server;
 
 const QUEUE_LENGTH: usize = 1024;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct BoardPort {
-    pub port: PathBuf,
-    #[serde(default = "usual_baud")]
-    pub baud: u32,
-}
-
-/// Status reports alone take a quarter of this.
-fn usual_baud() -> u32 {
-    921_600
-}
-
-#[derive(Debug)]
-pub enum Port {
-    Serial(BoardPort),
-    /// To a board that runs on a thread of this process.
-    Local(UnixStream),
-}
-
-impl Port {
-    /// A serial port at the usual baud rate.
-    pub fn at(path: impl Into<PathBuf>) -> Self {
-        Self::Serial(BoardPort { port: path.into(), baud: usual_baud() })
-    }
-}
-
-impl fmt::Display for Port {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Serial(BoardPort { port, .. }) => write!(f, "the valve board at {}", port.display()),
-            Self::Local(_) => f.write_str("the valves on this computer's pins"),
-        }
-    }
-}
+const TRIAL_TRIPS: usize = 9;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LinkError {
@@ -100,12 +63,14 @@ pub struct Link {
     events: Receiver<LinkEvent>,
     clock: Arc<dyn Clock>,
     thread: Option<JoinHandle<Option<Status>>>,
+    round_trip_us: u64,
 }
 
 impl Link {
-    /// Returns after the first handshake.
-    pub fn open(port: Port, settings: BoardSettings, clock: Arc<dyn Clock>) -> Result<(Self, Connection)> {
+    /// Returns after the first handshake, and a measurement of the round trip.
+    pub fn open(mut port: Port, settings: BoardSettings, clock: Arc<dyn Clock>) -> Result<(Self, Connection)> {
         let failure = format!("cannot reach {port}");
+        port.use_stable_name();
         let ((requests, inbox), (outbox, events)) = (mpsc::channel(QUEUE_LENGTH), bounded(QUEUE_LENGTH));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let server = Server { port, settings, clock: clock.clone(), requests: inbox, events: outbox };
@@ -113,12 +78,35 @@ impl Link {
             raise_priority();
             runtime.block_on(server.serve())
         })?;
-        let link = Self { requests: Some(requests), events, clock, thread: Some(thread) };
-        match link.events.recv().context(failure.clone())? {
-            LinkEvent::Connected(connection) => Ok((link, connection)),
-            LinkEvent::Lost(error) => Err(error).context(failure),
-            event => bail!("{failure}: {event:?} came before the handshake"),
+        let mut link = Self { requests: Some(requests), events, clock, thread: Some(thread), round_trip_us: 0 };
+        let connection = link.settle().context(failure)?;
+        Ok((link, connection))
+    }
+
+    fn settle(&mut self) -> Result<Connection> {
+        let connection = match self.events.recv()? {
+            LinkEvent::Connected(connection) => connection,
+            LinkEvent::Lost(error) => bail!(error),
+            event => bail!("{event:?} came before the handshake"),
+        };
+        let mut trips_us = [0; TRIAL_TRIPS];
+        for trip_us in &mut trips_us {
+            self.send(connection, Command::Disarm)?;
+            *trip_us = loop {
+                match self.events.recv()? {
+                    LinkEvent::Acknowledged { after_us } => break after_us,
+                    LinkEvent::Lost(error) => bail!(error),
+                    _ => {}
+                }
+            };
         }
+        self.round_trip_us = *trips_us.select_nth_unstable(TRIAL_TRIPS / 2).1;
+        Ok(connection)
+    }
+
+    /// From sending a command to hearing that the board has it: the median of a few, at start-up.
+    pub fn round_trip_us(&self) -> u64 {
+        self.round_trip_us
     }
 
     pub fn events(&self) -> &Receiver<LinkEvent> {

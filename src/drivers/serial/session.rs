@@ -2,33 +2,29 @@
 
 use std::collections::VecDeque;
 use std::fmt::Display;
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam::channel::Sender;
 use potato_sorter_firmware_proto::{BoardSettings, Command, EngineState, FrameError, Host, HostEvent, Status};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::UnixStream;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc::Receiver;
 use tokio::time::{sleep, timeout};
-use tokio_serial::{ClearBuffer, SerialPort, SerialPortBuilderExt};
 
 use super::board_time::BoardTime;
-use super::{BoardPort, Connection, LinkError, LinkEvent, Port, QUEUE_LENGTH, Request};
+use super::{Connection, LinkError, LinkEvent, Port, QUEUE_LENGTH, Request};
 use crate::drivers::Clock;
 
 /// Opening the port resets some boards, which are then deaf for seconds.
 const HANDSHAKE_TIMEOUT_US: u64 = 3_000_000;
 const CLOSING_TIMEOUT_US: u64 = 500_000;
+/// A board that reports, but has not taken a command in this long, cannot hear the host.
+const DELIVERY_TIMEOUT_US: u64 = 2_000_000;
 const WRITE_TIMEOUT: Duration = Duration::from_millis(500);
 const IDLE_CHECK: Duration = Duration::from_millis(5);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 /// Routine events stop at this many unread, which keeps room for news of a loss.
 const CONGESTED: usize = QUEUE_LENGTH - 8;
-
-trait Stream: AsyncRead + AsyncWrite + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
 
 pub struct Server {
     pub port: Port,
@@ -63,20 +59,6 @@ impl Server {
             }
         }
         None
-    }
-
-    fn open_port(&self) -> io::Result<Box<dyn Stream>> {
-        match &self.port {
-            Port::Serial(BoardPort { port, baud }) => {
-                let stream = tokio_serial::new(port.to_string_lossy(), *baud).open_native_async()?;
-                stream.clear(ClearBuffer::All)?;
-                Ok(Box::new(stream))
-            }
-            Port::Local(stream) => {
-                stream.set_nonblocking(true)?;
-                Ok(Box::new(UnixStream::from_std(stream.try_clone()?)?))
-            }
-        }
     }
 
     fn report(&self, event: LinkEvent) {
@@ -116,7 +98,7 @@ impl Session {
     }
 
     async fn run(&mut self, server: &mut Server) -> Result<Option<Status>, LinkError> {
-        let mut port = server.open_port().map_err(port_error)?;
+        let mut port = server.port.open().map_err(port_error)?;
         let (mut received, mut outgoing) = ([0; 4096], Vec::new());
         loop {
             tokio::select! {
@@ -145,6 +127,9 @@ impl Session {
             if now_us > self.deadline_us {
                 return Err(LinkError::Silent);
             }
+            if self.sent_us.front().is_some_and(|sent_us| now_us > sent_us + DELIVERY_TIMEOUT_US) {
+                return Err(LinkError::Backlog);
+            }
             outgoing.clear();
             outgoing.extend(std::iter::from_fn(|| self.host.poll_transmit(now_us)).flatten());
             timeout(WRITE_TIMEOUT, port.write_all(&outgoing)).await.or(Err(LinkError::Backlog))?.map_err(port_error)?;
@@ -169,7 +154,7 @@ impl Session {
 
     /// Gives a status only when it confirms the closing disarm.
     fn handle_bytes(&mut self, server: &Server, bytes: &[u8]) -> Result<Option<Status>, LinkError> {
-        let now_us = server.clock.now_us();
+        let mut now_us = server.clock.now_us();
         for &byte in bytes {
             let mut status = match self.host.handle_byte(now_us, byte) {
                 Some(HostEvent::Connected(status)) => {
@@ -183,6 +168,8 @@ impl Session {
                 Some(HostEvent::BadFrame(error @ FrameError::Version(_))) => return Err(LinkError::Protocol(error)),
                 Some(HostEvent::BadFrame(FrameError::Damaged)) | None => continue,
             };
+            server.clock.hear_board(status.time_us);
+            now_us = server.clock.now_us();
             self.board_time.restate(&mut status, now_us);
             for sent_us in self.sent_us.drain(..self.sent_us.len() - self.host.unacknowledged()) {
                 server.report(LinkEvent::Acknowledged { after_us: now_us.saturating_sub(sent_us) });

@@ -1,0 +1,6 @@
+/* What the smallest STM32F405 and STM32F407 have. */
+MEMORY
+{
+  FLASH : ORIGIN = 0x08000000, LENGTH = 512K
+  RAM : ORIGIN = 0x20000000, LENGTH = 128K
+}
