@@ -90,10 +90,10 @@ impl Bench {
                 time(period, |_| (0..batch).try_for_each(|_| detector.detect(&picture).map(drop)))?
             }
             Self::Train { .. } => {
-                let (mut learner, pictures) = (Learner::new(&model, &hardware, batch)?, made_up_batch(size, batch));
                 let recipe = Recipe::new(arch, size, batch, 100_000, batch);
+                let (mut learner, pictures) = (Learner::new(&model, &hardware, &recipe)?, made_up_batch(size, batch));
                 time(period, |step| {
-                    learner.step(&pictures, &recipe, step)?;
+                    learner.step(&pictures, &recipe, step, step)?;
                     Ok(hardware.device().synchronize()?)
                 })?
             }
@@ -138,7 +138,7 @@ fn made_up_batch(size: Size, pictures: usize) -> Batch {
         Label { bounds: PixelBox::around(x * width, y * height, side, side), class_id: n % 3, difficult: false }
     };
     let labels = (0..pictures).map(|_| (0..OBJECTS_PER_PICTURE).map(&mut label).collect()).collect();
-    Batch { pixels: test_card(Size::new(size.width, size.height * pictures)).into_raw(), labels }
+    Batch { size, pixels: test_card(Size::new(size.width, size.height * pictures)).into_raw(), labels }
 }
 
 impl fmt::Display for Timing {

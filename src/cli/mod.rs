@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod ablate;
 mod bench;
 mod dataset;
 mod dataset_args;
@@ -46,6 +47,8 @@ enum Command {
     Dataset(dataset::Command),
     /// Train a model on labelled pictures
     Train(train::Train),
+    /// Compare the paper's training variants over several seeds
+    Ablate(ablate::Ablate),
     /// Measure a model on labelled pictures
     Eval(eval::Eval),
     /// Find the thresholds and sensitivities that remove the most within a limit of loss
@@ -72,6 +75,7 @@ pub fn main() -> Result<()> {
         Command::Detect(command) => command.run(output),
         Command::Dataset(command) => command.run(output),
         Command::Train(command) => command.run(output),
+        Command::Ablate(command) => command.run(output),
         Command::Eval(command) => command.run(output),
         Command::Tune(command) => command.run(output),
         Command::Import(command) => command.run(output),

@@ -39,6 +39,12 @@ pub enum Op {
     /// Doubles both sides by repeating pixels.
     Upsample(NodeId),
     Concat(Vec<NodeId>),
+    /// Channel attention: scales each channel by sigmoid(f(means) + f(maxima)), both taken over the whole map. f is
+    /// these two pointwise layers with a ReLU between them.
+    Gate {
+        input: NodeId,
+        layers: Box<[Conv; 2]>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -49,6 +55,8 @@ pub struct Conv {
     pub finish: Finish,
     /// Added last.
     pub shortcut: Option<NodeId>,
+    /// Its batch norm's scale starts at zero, so that at first only the shortcut passes.
+    pub starts_silent: bool,
 }
 
 /// Padding is always half the kernel.
@@ -95,6 +103,10 @@ impl ConvShape {
 }
 
 impl Conv {
+    pub fn new(name: String, input: NodeId, shape: ConvShape, finish: Finish) -> Self {
+        Self { name, input, shape, finish, shortcut: None, starts_silent: false }
+    }
+
     pub fn weight_name(&self) -> String {
         match self.finish {
             Finish::NormSilu => format!("{}.conv.weight", self.name),
@@ -105,7 +117,7 @@ impl Conv {
     /// Names and starting values of the learnt per-channel vectors: scale and shift, or the bias.
     pub fn learnt_vectors(&self) -> Vec<(String, f32)> {
         match self.finish {
-            Finish::NormSilu => self.vectors(&[("bn.weight", 1.0), ("bn.bias", 0.0)]),
+            Finish::NormSilu => self.vectors(&[("bn.weight", f32::from(!self.starts_silent)), ("bn.bias", 0.0)]),
             Finish::Bias { initial } => self.vectors(&[("bias", initial)]),
         }
     }
@@ -135,7 +147,7 @@ impl Graph {
         let (channels, stride) = match &op {
             Op::Focus => (FOCUS_CHANNELS, 2),
             Op::Conv(conv) => (conv.shape.outputs, nodes[conv.input].stride * conv.shape.stride),
-            Op::MaxPool { input, .. } => (nodes[*input].channels, nodes[*input].stride),
+            Op::MaxPool { input, .. } | Op::Gate { input, .. } => (nodes[*input].channels, nodes[*input].stride),
             Op::Upsample(input) => (nodes[*input].channels, nodes[*input].stride / 2),
             Op::Concat(parts) => (parts.iter().map(|&part| nodes[part].channels).sum(), nodes[parts[0]].stride),
         };
@@ -144,7 +156,11 @@ impl Graph {
     }
 
     pub(super) fn convs(&self) -> impl Iterator<Item = &Conv> {
-        self.nodes.iter().filter_map(|node| if let Op::Conv(conv) = &node.op { Some(conv) } else { None })
+        self.nodes.iter().flat_map(|node| match &node.op {
+            Op::Conv(conv) => std::slice::from_ref(conv),
+            Op::Gate { layers, .. } => &layers[..],
+            _ => &[],
+        })
     }
 
     pub fn parameter_count(&self) -> usize {

@@ -18,7 +18,7 @@ mod trainable;
 mod weights;
 mod yolox;
 
-pub use arch::Arch;
+pub use arch::{Arch, Attention};
 pub use graph::{Cell, Graph};
 pub use hardware::{DeviceChoice, Hardware};
 pub use kernels::{Map, Rule, Update};

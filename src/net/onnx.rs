@@ -5,7 +5,7 @@ mod proto;
 use anyhow::Result;
 use prost::Message;
 
-use super::graph::{FOCUS_CHANNELS, Finish, Op};
+use super::graph::{Conv, FOCUS_CHANNELS, Finish, Op};
 use super::{Graph, OBJECTNESS, Weights};
 use crate::domain::Size;
 use proto::{Attribute, Constant, GraphProto, Model, NodeProto, Port};
@@ -25,18 +25,7 @@ pub fn export(graph: &Graph, weights: &Weights, size: Size) -> Result<Vec<u8>> {
                 onnx.reshape(&stacked, &[1, FOCUS_CHANNELS as i64, height / 2, width / 2])
             }
             Op::Conv(conv) => {
-                let (shape, folded) = (conv.shape, weights.folded(conv)?);
-                let (taps, depth) = (shape.taps(), shape.depth());
-                let channels_first = folded
-                    .weights
-                    .chunks(taps * depth)
-                    .flat_map(|filter| (0..taps * depth).map(move |n| filter[n % taps * depth + n / taps]));
-                let dims = [shape.outputs, depth, shape.kernel, shape.kernel];
-                let filters = onnx.constant(Constant::floats(&dims, channels_first.collect()));
-                let bias = onnx.constant(Constant::floats(&dims[..1], folded.bias));
-                let mut attributes = window(shape.kernel, shape.stride);
-                attributes.push(Attribute::int("group", shape.groups() as i64));
-                let mut value = onnx.add("Conv", &[&values[conv.input], &filters, &bias], attributes);
+                let mut value = onnx.convolve(conv, weights, &values[conv.input])?;
                 if conv.finish == Finish::NormSilu {
                     let gate = onnx.add("Sigmoid", &[&value], vec![]);
                     value = onnx.add("Mul", &[&value, &gate], vec![]);
@@ -58,6 +47,18 @@ pub fn export(graph: &Graph, weights: &Weights, size: Size) -> Result<Vec<u8>> {
                 )
             }
             Op::Concat(parts) => onnx.concat(1, &parts.iter().map(|&part| values[part].clone()).collect::<Vec<_>>()),
+            Op::Gate { input, layers } => {
+                let mut logits = |pool: &str| {
+                    let pooled = onnx.add(pool, &[&values[*input]], vec![]);
+                    let hidden = onnx.convolve(&layers[0], weights, &pooled)?;
+                    let hidden = onnx.add("Relu", &[&hidden], vec![]);
+                    onnx.convolve(&layers[1], weights, &hidden)
+                };
+                let (by_mean, by_peak) = (logits("GlobalAveragePool")?, logits("GlobalMaxPool")?);
+                let sum = onnx.add("Add", &[&by_mean, &by_peak], vec![]);
+                let gates = onnx.add("Sigmoid", &[&sum], vec![]);
+                onnx.add("Mul", &[&values[*input], &gates], vec![])
+            }
         });
     }
     let levels: Vec<_> = graph.outputs.iter().map(|&id| onnx.reshape(&values[id], &[1, cell_width, -1])).collect();
@@ -94,6 +95,21 @@ impl GraphProto {
         let input = inputs.iter().map(|&input| input.to_owned()).collect();
         self.node.push(NodeProto { input, output: vec![name.clone()], op_type: op_type.to_owned(), attribute });
         name
+    }
+
+    fn convolve(&mut self, conv: &Conv, weights: &Weights, input: &str) -> Result<String> {
+        let (shape, folded) = (conv.shape, weights.folded(conv)?);
+        let (taps, depth) = (shape.taps(), shape.depth());
+        let channels_first = folded
+            .weights
+            .chunks(taps * depth)
+            .flat_map(|filter| (0..taps * depth).map(move |n| filter[n % taps * depth + n / taps]));
+        let dims = [shape.outputs, depth, shape.kernel, shape.kernel];
+        let filters = self.constant(Constant::floats(&dims, channels_first.collect()));
+        let bias = self.constant(Constant::floats(&dims[..1], folded.bias));
+        let mut attributes = window(shape.kernel, shape.stride);
+        attributes.push(Attribute::int("group", shape.groups() as i64));
+        Ok(self.add("Conv", &[input, &filters, &bias], attributes))
     }
 
     fn constant(&mut self, constant: Constant) -> String {

@@ -43,6 +43,7 @@ pub enum Action {
     },
     /// Copies, repeating pixels if the target is larger.
     Resample,
+    Gate([Folded; 2]),
 }
 
 impl View {
@@ -98,6 +99,9 @@ impl Program {
                 Op::MaxPool { input, window } => add(Action::MaxPool { window: *window }, &[*input], views[id]),
                 Op::Upsample(input) => add(Action::Resample, &[*input], views[id]),
                 Op::Concat(_) => {}
+                Op::Gate { input, layers } => {
+                    add(Action::Gate([weights.folded(&layers[0])?, weights.folded(&layers[1])?]), &[*input], views[id]);
+                }
             }
             for (_, slot) in copies.iter().filter(|(part, _)| *part == id) {
                 add(Action::Resample, &[id], *slot);

@@ -35,6 +35,13 @@ pub(super) fn walk(graph: &Graph, weights: &Weights, pictures: &Tensor, batch_st
                 values[*input].upsample_nearest2d(2 * height, 2 * width)?
             }
             Op::Concat(parts) => Tensor::cat(&parts.iter().map(|&part| &values[part]).collect::<Vec<_>>(), 1)?,
+            Op::Gate { input, layers } => {
+                let (map, [squeeze, excite]) = (&values[*input], &**layers);
+                let logits =
+                    |pooled| convolve(excite, weights, &convolve(squeeze, weights, &pooled, false)?.relu()?, false);
+                let sum = (logits(map.mean_keepdim((2, 3))?)? + logits(map.max_keepdim(2)?.max_keepdim(3)?)?)?;
+                map.broadcast_mul(&candle_nn::ops::sigmoid(&sum)?)?
+            }
         });
     }
     let levels = graph.outputs.iter().map(|&id| values[id].flatten_from(2)).collect::<Result<Vec<_>, _>>()?;

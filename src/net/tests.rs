@@ -4,7 +4,7 @@ use candle_core::{Device, Tensor};
 use candle_nn::{AdamW, Optimizer, ParamsAdamW};
 
 use super::cpu::{Cpu, CpuPlan};
-use super::graph::Op;
+use super::graph::{Conv, ConvShape, Finish, Op};
 use super::testing::{fast_hardware, noise, relative_error, values};
 use super::*;
 use crate::domain::Size;
@@ -40,6 +40,55 @@ fn the_cpu_plan_matches_plain_candle_with_every_instruction_set() {
 }
 
 #[test]
+fn the_cpu_plan_matches_plain_candle_with_attention() {
+    for (arch, attention) in [(Arch::YoloxNano, Attention::Residual), (Arch::YoloxTiny, Attention::Inline)] {
+        plan_matches_reference(&arch.graph_with(Some(attention), 3), Size::new(160, 96), &Cpu::all());
+    }
+}
+
+#[test]
+fn a_gate_gives_what_its_formula_does() {
+    let mut graph = Graph::default();
+    let input = graph.push(Op::Focus);
+    let layers = [("squeeze", 12, 1), ("excite", 1, 12)].map(|(name, inputs, outputs)| {
+        let shape = ConvShape { inputs, outputs, kernel: 1, stride: 1, depthwise: false };
+        Conv::new(name.to_owned(), input, shape, Finish::Bias { initial: -1.0 })
+    });
+    graph.outputs = vec![graph.push(Op::Gate { input, layers: layers.into() })];
+    let mut weights = Weights::random(&graph, 0).unwrap();
+    for (name, value) in [("squeeze.weight", 0.01), ("excite.weight", 5.0)] {
+        weights.0.insert(name.to_owned(), weights.0[name].affine(0.0, value).unwrap());
+    }
+    // Two cells, of 0 and 10. The mean gives 12 x 0.05 - 1, which ReLU stops; the maximum gives 12 x 0.1 - 1.
+    let (picture, logit) = ([[0_u8; 6], [10; 6]].repeat(2).concat(), -1.0 + (5.0 * 0.2 - 1.0));
+    let wanted = [[0.0; 12], [10.0 / (1.0 + f32::exp(-logit)); 12]].concat();
+    let pictures = Tensor::from_slice(&picture, (1, 2, 4, 3), &Device::Cpu).unwrap();
+    let mut plan = CpuPlan::compile(Cpu::default(), &graph, &weights, Size::new(4, 2)).unwrap();
+    let network = Trainable::new(graph.clone(), &weights, &Hardware::Cpu(Cpu::default())).unwrap();
+    for got in [
+        plan.run(&picture).unwrap().flatten().copied().collect(),
+        values(&network.forward(&pictures).unwrap()),
+        values(&reference::predict(&graph, &weights, &pictures).unwrap()),
+    ] {
+        assert!(relative_error(&got, &wanted) < 1e-5, "{got:?}");
+    }
+}
+
+#[test]
+fn only_residual_attention_leaves_trained_weights_as_they_were() {
+    let (plain, pictures) = (Arch::YoloxNano.graph(3), cards(Size::new(96, 64), 2));
+    let trained = Weights::lively(&plain, &pictures).unwrap();
+    let before = values(&reference::predict(&plain, &trained, &pictures).unwrap());
+    for attention in [Attention::Residual, Attention::Inline] {
+        let graph = Arch::YoloxNano.graph_with(Some(attention), 3);
+        let mut weights = Weights::random(&graph, 5).unwrap();
+        weights.inherit(&trained, &[Some(0), Some(1), Some(2)]).unwrap();
+        let after = values(&reference::predict(&graph, &weights, &pictures).unwrap());
+        assert_eq!(after == before, attention == Attention::Residual);
+    }
+}
+
+#[test]
 fn a_map_may_be_part_of_two_concatenations() {
     let mut graph = Graph::default();
     let focus = graph.push(Op::Focus);
@@ -53,8 +102,8 @@ fn a_map_may_be_part_of_two_concatenations() {
 
 #[test]
 fn the_training_walk_matches_plain_candle_and_gives_the_weights_back() {
-    for arch in [Arch::YoloxNano, Arch::YoloxTiny] {
-        let (graph, pictures) = (arch.graph(3), cards(Size::new(128, 96), 4));
+    for (arch, attention) in [(Arch::YoloxNano, Some(Attention::Residual)), (Arch::YoloxTiny, None)] {
+        let (graph, pictures) = (arch.graph_with(attention, 3), cards(Size::new(128, 96), 4));
         let weights = Weights::lively(&graph, &pictures).unwrap();
         let wanted = values(&reference::walk(&graph, &weights, &pictures, true).unwrap());
         for hardware in fast_hardware() {

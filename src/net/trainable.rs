@@ -86,6 +86,7 @@ impl Trainable {
                     let join = |joined: Tensor, &part: &usize| self.ops.concat(&joined, &values[part]);
                     parts[1..].iter().try_fold(values[parts[0]].clone(), join)?
                 }
+                Op::Gate { input, layers } => self.gate(layers, &values[*input])?,
             });
         }
         let levels = self.graph.outputs.iter().map(|&id| values[id].flatten(1, 2)).collect::<Result<Vec<_>, _>>()?;
@@ -110,6 +111,23 @@ impl Trainable {
         }
         let raw = self.ops.convolve(shape, input, &filters)?.narrow(3, 0, outputs)?;
         Ok(raw.to_dtype(DType::F32)?.broadcast_add(part(Part::Learnt))?)
+    }
+
+    /// On plain candle, whose reductions and broadcasts along a middle axis are slow. So the mean and the scaling are
+    /// matrix products, and the maxima are picked out by their places.
+    fn gate(&self, [squeeze, excite]: &[Conv; 2], input: &Tensor) -> Result<Tensor> {
+        let pixels = input.flatten(1, 2)?.to_dtype(DType::F32)?;
+        let (images, area, channels) = pixels.dims3()?;
+        let shares = Tensor::full(1.0 / area as f32, (images, 1, area), &self.device)?.contiguous()?;
+        let peaks = pixels.gather(&pixels.detach().argmax_keepdim(1)?, 1)?;
+        let dense = |layer: &Conv, rows: &Tensor| {
+            let part = |part: Part| self.parameter(layer, part).values.as_tensor();
+            rows.matmul(&part(Part::Filters).flatten_from(1)?.t()?)?.broadcast_add(part(Part::Learnt))
+        };
+        let logits = |pooled: Tensor| dense(excite, &dense(squeeze, &pooled.squeeze(1)?)?.relu()?);
+        let gates = candle_nn::ops::sigmoid(&(logits(shares.matmul(&pixels)?)? + logits(peaks)?)?)?;
+        let diagonals = gates.unsqueeze(1)?.broadcast_mul(&Tensor::eye(channels, DType::F32, &self.device)?)?;
+        Ok(pixels.matmul(&diagonals)?.to_dtype(input.dtype())?.reshape(input.shape())?)
     }
 
     /// Takes one optimiser step. Only filters decay.

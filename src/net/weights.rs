@@ -60,10 +60,10 @@ impl Weights {
         self.0.get(name).with_context(|| format!("the tensor {name} is missing"))
     }
 
-    /// Takes over the donor's layers. `classes` gives each of our classes' index in the donor, if it has one.
+    /// Takes over the layers that the donor has too. `classes` gives each of our classes' index in the donor, if it has one.
     pub fn inherit(&mut self, donor: &Self, classes: &[Option<usize>]) -> Result<()> {
         for (name, tensor) in &mut self.0 {
-            let theirs = donor.get(name)?;
+            let Some(theirs) = donor.0.get(name) else { continue };
             *tensor = if name.starts_with("head.cls_preds.") {
                 let rows = classes.iter().enumerate().map(|(own, known)| match known {
                     Some(index) => theirs.get(*index),

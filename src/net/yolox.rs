@@ -1,9 +1,12 @@
 //! YOLOX (Ge et al., 2021). Layers are named as the official weights are.
 
+use super::Attention;
 use super::graph::{Conv, ConvShape, Finish, Graph, NodeId, Op};
 
 /// logit(0.01): an untrained network starts by seeing almost nothing.
 const RARE: f32 = -4.595_12;
+/// A gate's channels for each hidden one, as is usual since Squeeze-and-Excitation.
+const GATE_REDUCTION: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Variant {
@@ -12,6 +15,7 @@ pub struct Variant {
     /// Channels of the stem; each later stage doubles them.
     pub width: usize,
     pub depthwise: bool,
+    pub attention: Option<Attention>,
 }
 
 pub fn graph(variant: Variant, classes: usize) -> Graph {
@@ -39,7 +43,8 @@ impl Yolox {
             let (name, channels) = (format!("backbone.backbone.dark{number}"), width << (number - 1));
             let halved = self.spatial(&format!("{name}.0"), input, channels, 2);
             if number < 5 {
-                return self.csp(&format!("{name}.1"), halved, channels, repeats, true);
+                let features = self.csp(&format!("{name}.1"), halved, channels, repeats, true);
+                return if number == 3 { self.attend("backbone.backbone.p3_attention", features) } else { features };
             }
             let pooled = self.spp(&format!("{name}.1"), halved);
             self.csp(&format!("{name}.2"), pooled, channels, repeats, false)
@@ -58,6 +63,7 @@ impl Yolox {
         let lateral4 = self.pointwise("backbone.reduce_conv1", top_down, fine);
         let raised = self.graph.push(Op::Upsample(lateral4));
         let p3 = self.merge("backbone.C3_p3", [raised, dark3], fine);
+        let p3 = self.attend("backbone.p3_attention", p3);
         let lowered = self.spatial("backbone.bu_conv2", p3, fine, 2);
         let p4 = self.merge("backbone.C3_n3", [lowered, lateral4], middle);
         let lowered = self.spatial("backbone.bu_conv1", p4, middle, 2);
@@ -73,16 +79,27 @@ impl Yolox {
             [("reg", box_tower, 4, 0.0), ("obj", box_tower, 1, RARE), ("cls", class_tower, classes, RARE)].map(
                 |(part, input, outputs, initial)| {
                     let (name, shape) = (format!("head.{part}_preds.{level}"), self.dense(input, outputs, 1));
-                    self.graph.push(Op::Conv(Conv {
-                        name,
-                        input,
-                        shape,
-                        finish: Finish::Bias { initial },
-                        shortcut: None,
-                    }))
+                    self.graph.push(Op::Conv(Conv::new(name, input, shape, Finish::Bias { initial })))
                 },
             );
         self.graph.push(Op::Concat(predictions.into()))
+    }
+
+    /// The P3 enhancement of the potato paper: a channel gate, then a 3x3 convolution.
+    fn attend(&mut self, name: &str, input: NodeId) -> NodeId {
+        let Some(attention) = self.variant.attention else { return input };
+        let channels = self.channels(input);
+        let hidden = channels / GATE_REDUCTION;
+        let layers = [("squeeze", channels, hidden), ("excite", hidden, channels)].map(|(part, inputs, outputs)| {
+            let shape = ConvShape { inputs, ..self.dense(input, outputs, 1) };
+            Conv::new(format!("{name}.{part}"), input, shape, Finish::Bias { initial: 0.0 })
+        });
+        let gated = self.graph.push(Op::Gate { input, layers: layers.into() });
+        let refined = self.spatial(&format!("{name}.refine"), gated, channels, 1);
+        if let (Attention::Residual, Op::Conv(last)) = (attention, &mut self.graph.nodes[refined].op) {
+            (last.shortcut, last.starts_silent) = (Some(input), true);
+        }
+        refined
     }
 
     fn merge(&mut self, name: &str, parts: [NodeId; 2], channels: usize) -> NodeId {
@@ -133,13 +150,7 @@ impl Yolox {
     }
 
     fn unit(&mut self, name: &str, input: NodeId, shape: ConvShape) -> NodeId {
-        self.graph.push(Op::Conv(Conv {
-            name: name.to_owned(),
-            input,
-            shape,
-            finish: Finish::NormSilu,
-            shortcut: None,
-        }))
+        self.graph.push(Op::Conv(Conv::new(name.to_owned(), input, shape, Finish::NormSilu)))
     }
 
     fn dense(&self, input: NodeId, outputs: usize, kernel: usize) -> ConvShape {

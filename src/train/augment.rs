@@ -6,6 +6,7 @@ use rand::seq::IndexedRandom;
 
 use super::colour::HsvShift;
 use super::warp::{Affine, draw};
+use super::{Preset, Recipe};
 use crate::dataset::Sample;
 use crate::domain::{Label, Size};
 use crate::files;
@@ -20,7 +21,7 @@ const LEAST_VISIBLE: f32 = 0.1;
 #[derive(Clone, Copy)]
 pub struct Augmenter<'a> {
     pub samples: &'a [&'a Sample],
-    pub arch: Arch,
+    pub recipe: &'a Recipe,
     pub size: Size,
 }
 
@@ -29,33 +30,45 @@ impl Augmenter<'_> {
     pub fn paint(&self, sample: &Sample, mosaic: bool, rng: &mut impl Rng, canvas: &mut [u8]) -> Result<Vec<Label>> {
         canvas.fill(PADDING);
         let mut labels = Vec::new();
-        if mosaic && (self.arch != Arch::YoloxNano || rng.random()) {
+        if mosaic && (self.recipe.arch != Arch::YoloxNano || rng.random()) {
             self.mosaic(sample, rng, canvas, &mut labels)?;
-            if !self.arch.is_small() {
+            if self.recipe.mix_up {
                 self.mix_up(rng, canvas, &mut labels)?;
             }
         } else {
             self.place(sample, rng, canvas, &mut labels, |_, _| Affine::shift(0.0, 0.0))?;
         }
         let mut sometimes = |most: f32| if rng.random() { rng.random_range(-most..most) } else { 0.0 };
-        // Hue and saturation move a third as far as in the official recipe: they tell a potato from its soil.
-        HsvShift { hue: sometimes(1.0 / 18.0), saturation: sometimes(10.0 / 255.0), value: sometimes(30.0) }
+        // For sorting, hue and saturation move a third as far: they tell a potato from its soil.
+        let share = if self.is_official() { 1.0 } else { 1.0 / 3.0 };
+        HsvShift { hue: sometimes(share / 6.0), saturation: sometimes(share * 30.0 / 255.0), value: sometimes(30.0) }
             .apply(canvas);
         Ok(labels)
     }
 
+    fn is_official(&self) -> bool {
+        self.recipe.preset == Preset::Yolox
+    }
+
     /// Four pictures that meet at a point, seen through one warp.
     fn mosaic(&self, first: &Sample, rng: &mut impl Rng, canvas: &mut [u8], labels: &mut Vec<Label>) -> Result<()> {
-        let scale: f32 = if self.arch.is_small() { rng.random_range(0.5..1.5) } else { rng.random_range(0.1..2.0) };
+        let scale: f32 =
+            if self.recipe.arch.is_small() { rng.random_range(0.5..1.5) } else { rng.random_range(0.1..2.0) };
         let mut angle = |most: f32| rng.random_range(-most..most).to_radians();
         let (sin, cos) = angle(MAX_TURN_DEGREES).sin_cos();
         let shear =
             Affine { x: [1.0, angle(MAX_SHEAR_DEGREES).tan(), 0.0], y: [angle(MAX_SHEAR_DEGREES).tan(), 1.0, 0.0] };
-        let meeting =
-            Affine::shift(rng.random::<f32>() * self.size.width as f32, rng.random::<f32>() * self.size.height as f32);
-        let view = Affine { x: [scale * cos, scale * sin, 0.0], y: [-scale * sin, scale * cos, 0.0] }
-            .then(shear)
-            .then(meeting);
+        let warp = Affine { x: [scale * cos, scale * sin, 0.0], y: [-scale * sin, scale * cos, 0.0] }.then(shear);
+        let mut shift = |least: f32, most: f32| {
+            let [x, y] = [self.size.width, self.size.height].map(|side| rng.random_range(least..most) * side as f32);
+            Affine::shift(x, y)
+        };
+        // The official warp is about a corner, so the meeting point is often out of view.
+        let view = if self.is_official() {
+            shift(0.5, 1.5).then(warp).then(shift(-0.1, 0.1))
+        } else {
+            warp.then(shift(0.0, 1.0))
+        };
         for (n, (left, up)) in [(1.0, 1.0), (0.0, 1.0), (1.0, 0.0), (0.0, 0.0)].into_iter().enumerate() {
             let sample = if n == 0 { first } else { self.samples.choose(rng).unwrap_or(&first) };
             self.place(sample, rng, canvas, labels, |width, height| {
@@ -65,10 +78,11 @@ impl Augmenter<'_> {
         Ok(())
     }
 
+    /// Any picture will do as the partner. The official code waits for one with labels, and so may wait for ever.
     fn mix_up(&self, rng: &mut impl Rng, canvas: &mut [u8], labels: &mut Vec<Label>) -> Result<()> {
         let Some(partner) = self.samples.choose(rng) else { return Ok(()) };
         let (scale, x, y): (f32, f32, f32) = (rng.random_range(0.5..1.5), rng.random(), rng.random());
-        let mut overlay = canvas.to_vec();
+        let mut overlay = if self.is_official() { vec![0; canvas.len()] } else { canvas.to_vec() };
         self.place(partner, rng, &mut overlay, labels, |width, height| {
             let slack = Affine::shift(
                 x * (self.size.width as f32 - scale * width),
@@ -94,13 +108,15 @@ impl Augmenter<'_> {
         let source = Size::of(&picture);
         let fit = Letterbox::scale_of(source, self.size) as f32;
         let (width, height) = (fit * source.width as f32, fit * source.height as f32);
-        let (mirror_x, mirror_y) = (f32::from(rng.random::<bool>()), f32::from(rng.random::<bool>()));
+        let (mirror_x, mirror_y) =
+            (f32::from(rng.random::<bool>()), f32::from(rng.random::<bool>() && !self.is_official()));
         let flipped = Affine::scale(fit * (1.0 - 2.0 * mirror_x), fit * (1.0 - 2.0 * mirror_y));
         let placement = flipped.then(Affine::shift(mirror_x * width, mirror_y * height)).then(arrange(width, height));
         draw(&picture, placement, canvas, self.size.width);
         labels.extend(sample.labels.iter().filter(|label| label.bounds.clipped(source).area() > 0.0).filter_map(
             |label| {
-                let whole = placement.apply_to_oval(label.bounds.clipped(source));
+                let turn = if self.is_official() { Affine::apply_to_box } else { Affine::apply_to_oval };
+                let whole = turn(placement, label.bounds.clipped(source));
                 let bounds = whole.clipped(self.size);
                 let visible =
                     bounds.width().min(bounds.height()) >= 2.0 && bounds.area() >= LEAST_VISIBLE * whole.area();

@@ -3,7 +3,7 @@
 use std::iter::Sum;
 
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::assign::Match;
 use crate::net::{Cell, FIRST_CLASS, OBJECTNESS};
@@ -18,7 +18,7 @@ pub struct Weighting {
 }
 
 /// Each is divided by the batch's positive cells.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Losses {
     pub iou: f64,
     pub objectness: f64,
@@ -29,6 +29,10 @@ pub struct Losses {
 impl Losses {
     pub fn total(self) -> f64 {
         self.iou + self.objectness + self.class + self.l1
+    }
+
+    pub(super) fn divided(self, by: f64) -> Self {
+        Self { iou: self.iou / by, objectness: self.objectness / by, class: self.class / by, l1: self.l1 / by }
     }
 }
 
@@ -63,31 +67,32 @@ fn picture_loss(
 ) -> Losses {
     let width = predictions.len() / cells.len();
     let (mut losses, mut matches) = (Losses::default(), matches.iter().peekable());
-    let add = |total: &mut f64, slope: &mut f32, (loss, own_slope): (f32, f32)| {
-        *total += f64::from(share * loss);
-        *slope += share * own_slope;
+    let add = |total: &mut f64, slope: &mut f32, weight: f32, (loss, own_slope): (f32, f32)| {
+        *total += f64::from(share * weight * loss);
+        *slope += share * weight * own_slope;
     };
     for (n, (raw, slopes)) in predictions.chunks(width).zip(gradient.chunks_mut(width)).enumerate() {
         let matched = matches.next_if(|found| found.cell == n);
         add(
             &mut losses.objectness,
             &mut slopes[OBJECTNESS],
+            1.0,
             cross_entropy(raw[OBJECTNESS], f32::from(matched.is_some())),
         );
         let Some(matched) = matched else { continue };
         for (class, (&logit, slope)) in raw[FIRST_CLASS..].iter().zip(&mut slopes[FIRST_CLASS..]).enumerate() {
-            let (loss, own) = cross_entropy(logit, if class == matched.label.class_id { matched.iou } else { 0.0 });
-            add(&mut losses.class, slope, (weighting.class * loss, weighting.class * own));
+            let target = if class == matched.label.class_id { matched.iou } else { 0.0 };
+            add(&mut losses.class, slope, weighting.class * matched.weight, cross_entropy(logit, target));
         }
         let (loss, box_slopes) = iou_loss(cells[n], raw, matched);
-        losses.iou += f64::from(share * loss);
-        slopes.iter_mut().zip(box_slopes).for_each(|(slope, own)| *slope = share * own);
+        losses.iou += f64::from(share * matched.weight * loss);
+        slopes.iter_mut().zip(box_slopes).for_each(|(slope, own)| *slope = share * matched.weight * own);
         if weighting.with_l1 {
             let (Cell { column, row, stride }, truth) = (cells[n], matched.label.bounds);
             let ((x, y), log) = (truth.centre(), |side: f32| (side / stride + 1e-8).ln());
             let targets = [x / stride - column, y / stride - row, log(truth.width()), log(truth.height())];
             for ((value, target), slope) in raw.iter().zip(targets).zip(slopes) {
-                add(&mut losses.l1, slope, ((value - target).abs(), (value - target).signum()));
+                add(&mut losses.l1, slope, matched.weight, ((value - target).abs(), (value - target).signum()));
             }
         }
     }
@@ -133,14 +138,14 @@ mod tests {
 
     fn matches() -> [Vec<Match>; 1] {
         let label = Label { bounds: PixelBox::new(4.0, 12.0, 20.0, 20.0), class_id: 1, difficult: false };
-        [vec![Match { cell: 1, label, iou: 0.5 }]]
+        [vec![Match { cell: 1, label, iou: 0.5, weight: 0.8 }]]
     }
 
     #[test]
     fn the_terms_have_their_values_even_at_extreme_logits() {
         let predictions = [0.0, 0.0, 0.0, 0.0, 200.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 200.0, -200.0, 0.0];
         let (losses, gradient) = loss(&CELLS, &predictions, &matches(), Weighting { class: 3.0, with_l1: true });
-        let wanted = [3.75, 200.0, 3.0 * 2f64.ln(), 0.5 + 2f64.ln()];
+        let wanted = [0.8 * 3.75, 200.0, 0.8 * 3.0 * 2f64.ln(), 0.8 * (0.5 + 2f64.ln())];
         let got = [losses.iou, losses.objectness, losses.class, losses.l1];
         assert!(got.iter().zip(wanted).all(|(got, wanted)| (got - wanted).abs() < 1e-5), "{got:?}");
         assert!(gradient.iter().all(|slope| slope.is_finite()));

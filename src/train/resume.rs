@@ -7,20 +7,31 @@ use anyhow::{Context, Result, ensure};
 use candle_core::Tensor;
 use serde::{Deserialize, Serialize};
 
-use super::Recipe;
+use super::run::Training;
+use super::{History, Learner, Recipe};
 use crate::dataset::Sample;
 use crate::files;
-use crate::net::{Trainable, archive};
-use crate::vision::Model;
+use crate::net::{Attention, Weights, archive};
 
 const KIND: &str = "potato-sorter training state";
 const FORMAT_VERSION: u32 = 1;
 const MAX_MIB: u64 = 8192;
+/// Starts the names of the best epoch's tensors.
+const BEST: &str = "best.";
+
+/// All that a run carries from one step to the next. Its random numbers follow from the seed and the step.
+pub struct State {
+    pub learner: Learner,
+    pub history: History,
+    /// The weights of the history's best epoch, if that is the one to keep.
+    pub best: Option<Weights>,
+}
 
 /// What makes two runs the same one.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Identity {
     recipe: Recipe,
+    attention: Option<Attention>,
     classes: Vec<String>,
     labels_crc32: u32,
     start_crc32: u32,
@@ -29,51 +40,74 @@ struct Identity {
 #[derive(Serialize, Deserialize)]
 struct Manifest {
     run: Identity,
-    next_step: usize,
+    history: History,
 }
 
 pub struct ResumeFile {
-    pub path: PathBuf,
+    path: PathBuf,
     run: Identity,
 }
 
+/// Where the run that writes the bundle `out` keeps its state.
+pub fn resume_file(out: &Path) -> PathBuf {
+    out.with_added_extension("resume")
+}
+
+/// Changes with any picture's name or labels.
+pub(super) fn labels_crc32<'a>(samples: impl IntoIterator<Item = &'a &'a Sample>) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    for sample in samples {
+        hasher.update(format!("{:?}{:?}", sample.picture.file_name(), sample.labels).as_bytes());
+    }
+    hasher.finalize()
+}
+
 impl ResumeFile {
-    pub fn new(out: &Path, recipe: &Recipe, start: &Model, samples: &[&Sample]) -> Self {
-        let mut labels = crc32fast::Hasher::new();
-        for sample in samples {
-            labels.update(format!("{:?}{:?}", sample.picture.file_name(), sample.labels).as_bytes());
-        }
+    pub fn new(&Training { recipe, samples, validation, start, out, .. }: &Training) -> Self {
         let run = Identity {
             recipe: recipe.clone(),
+            attention: start.attention,
             classes: start.classes.iter().map(|class| class.name.clone()).collect(),
-            labels_crc32: labels.finalize(),
+            labels_crc32: labels_crc32(samples.iter().chain(validation.map_or(&[][..], |val| val.samples))),
             start_crc32: archive::checksum(&start.weights.0),
         };
-        Self { path: out.with_added_extension("resume"), run }
+        Self { path: resume_file(out), run }
     }
 
-    /// Restores the network if a run was stopped, and gives the next step.
-    pub fn load(&self, network: &mut Trainable) -> Result<usize> {
+    /// The state of a stopped run, or else that of a new one.
+    pub fn load(&self, mut learner: Learner) -> Result<State> {
         if !self.path.exists() {
-            return Ok(0);
+            return Ok(State { learner, history: History::default(), best: None });
         }
         let bytes = files::read_bytes(&self.path, MAX_MIB)?;
-        let mut restore = || {
-            let (manifest, tensors): (Manifest, BTreeMap<String, Tensor>) =
+        let restore = || {
+            let (Manifest { run, history }, tensors): (_, BTreeMap<String, Tensor>) =
                 archive::parse(KIND, FORMAT_VERSION, &bytes)?;
-            let Recipe { arch, size, epochs, batch, pictures, .. } = manifest.run.recipe;
+            let Recipe { arch, size, epochs, batch, pictures, .. } = run.recipe;
             ensure!(
-                manifest.run == self.run,
+                run == self.run,
                 "it is of a run with other settings or data ({arch}, {size}, {epochs} epochs, batch {batch}, {pictures} pictures)"
             );
-            network.restore(&tensors)?;
-            Ok(manifest.next_step)
+            learner.network.restore(&tensors)?;
+            let best = tensors.iter().filter_map(|(name, t)| Some((name.strip_prefix(BEST)?.to_owned(), t.clone())));
+            let best = Some(Weights(best.collect())).filter(|best| !best.0.is_empty());
+            Ok(State { learner, history, best })
         };
         restore().with_context(|| format!("cannot resume from {} (delete it to start afresh)", self.path.display()))
     }
 
-    pub fn save(&self, network: &Trainable, next_step: usize) -> Result<()> {
-        let (manifest, tensors) = (Manifest { run: self.run.clone(), next_step }, network.snapshot()?);
+    pub fn save(&self, State { learner, history, best }: &State) -> Result<()> {
+        let mut tensors = learner.network.snapshot()?;
+        tensors.extend(best.iter().flat_map(|best| &best.0).map(|(name, t)| (format!("{BEST}{name}"), t.clone())));
+        let manifest = Manifest { run: self.run.clone(), history: history.clone() };
         files::replace(&self.path, |file| archive::write(KIND, FORMAT_VERSION, &manifest, &tensors, file))
+    }
+
+    /// A run of one step has saved nothing.
+    pub fn remove(&self) -> Result<()> {
+        if self.path.exists() {
+            std::fs::remove_file(&self.path).with_context(|| format!("cannot remove {}", self.path.display()))?;
+        }
+        Ok(())
     }
 }

@@ -1,19 +1,21 @@
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::time::Duration;
 
 use image::Rgb;
 use rand::{Rng, SeedableRng};
 
 use super::loader::Loader;
 use super::loss::{Weighting, loss};
-use super::step::gradients;
+use super::run::{Training, Validation};
+use super::step::{assign, gradients};
 use super::*;
 use crate::dataset::Sample;
 use crate::domain::{Label, Picture, PixelBox, Size};
 use crate::files;
 use crate::net::cpu::Cpu;
 use crate::net::testing::{fast_hardware, noise, relative_error, values};
-use crate::net::{Arch, Hardware, Weights};
+use crate::net::{Arch, Attention, Hardware, Weights};
 use crate::vision::{Detector, DetectorOptions, Model, test_card};
 
 const SIZE: Size = Size::new(96, 64);
@@ -50,27 +52,28 @@ fn from_scratch() -> Model {
     Model { weights: Weights::random(&model.graph(), 2).unwrap(), ..model }
 }
 
-fn steady_start(arch: Arch) -> (Model, Batch) {
-    let model = Model::untrained(arch, SIZE).unwrap();
+fn steady_start(arch: Arch, attention: Option<Attention>) -> (Model, Batch) {
+    let model = Model::untrained_with(arch, attention, SIZE).unwrap();
     let label = |n: usize| Label {
         bounds: PixelBox::around(20.0 + 9.0 * n as f32, 27.0, 14.0 + 7.0 * n as f32, 30.0),
         class_id: n % 3,
         difficult: false,
     };
     let labels = (0..4).map(|picture| vec![label(picture), label(picture + 3)]).collect();
-    let batch = Batch { pixels: test_card(Size::new(SIZE.width, 4 * SIZE.height)).into_raw(), labels };
+    let batch = Batch { size: SIZE, pixels: test_card(Size::new(SIZE.width, 4 * SIZE.height)).into_raw(), labels };
     (model, batch)
 }
 
 #[test]
 fn the_whole_networks_gradient_matches_finite_differences_in_every_tensor() {
-    let (model, batch) = steady_start(Arch::YoloxNano);
-    let learner = Learner::new(&model, &Hardware::Cpu(Cpu::default()), 4).unwrap();
+    let (model, batch) = steady_start(Arch::YoloxNano, Some(Attention::Residual));
+    let (recipe, cells) = (recipe(model.arch, 4, 1), model.graph().cells(SIZE));
+    let learner = Learner::new(&model, &Hardware::Cpu(Cpu::default()), &recipe).unwrap();
     let (predictions, raw) = learner.predict(&batch).unwrap();
     let weighting = Weighting { class: 1.0, with_l1: false };
     // The assignment has no gradient, so it is held still.
-    let matches = learner.assign(&batch, &raw);
-    let gradients = gradients(&predictions, loss(&learner.cells, &raw, &matches, weighting).1).unwrap();
+    let matches = assign(&cells, &batch, &raw, &recipe);
+    let gradients = gradients(&predictions, loss(&cells, &raw, &matches, weighting).1).unwrap();
     let length =
         |tensor: &candle_core::Tensor| values(tensor).iter().map(|&v| f64::from(v).powi(2)).sum::<f64>().sqrt();
     let mut checked = 0;
@@ -83,7 +86,7 @@ fn the_whole_networks_gradient_matches_finite_differences_in_every_tensor() {
         let step = (2e-3 / steepness).min(0.02);
         let [above, below] = [step, -step].map(|step| {
             variable.set(&(&start + (&way * step).unwrap()).unwrap()).unwrap();
-            loss(&learner.cells, &learner.predict(&batch).unwrap().1, &matches, weighting).0.total()
+            loss(&cells, &learner.predict(&batch).unwrap().1, &matches, weighting).0.total()
         });
         variable.set(&start).unwrap();
         let measured = (above - below) / (2.0 * step);
@@ -95,11 +98,11 @@ fn the_whole_networks_gradient_matches_finite_differences_in_every_tensor() {
 
 #[test]
 fn every_device_and_thread_count_gives_the_same_gradient() {
-    for arch in [Arch::YoloxNano, Arch::YoloxTiny] {
-        let (model, batch) = steady_start(arch);
+    for (arch, attention) in [(Arch::YoloxNano, Some(Attention::Residual)), (Arch::YoloxTiny, None)] {
+        let (model, batch) = steady_start(arch, attention);
         let gradient = |hardware: &Hardware, threads: usize| {
             rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
-                let learner = Learner::new(&model, hardware, 4).unwrap();
+                let learner = Learner::new(&model, hardware, &recipe(arch, 4, 1)).unwrap();
                 let (predictions, raw) = learner.predict(&batch).unwrap();
                 // Smooth slopes: rounding would flip some of the loss's own choices.
                 let gradients = gradients(&predictions, raw).unwrap();
@@ -125,7 +128,7 @@ fn labels_follow_their_objects_through_every_augmentation() {
     for arch in [Arch::YoloxNano, Arch::YoloxTiny, Arch::YoloxS] {
         let recipe = recipe(arch, 6, 10);
         let (mut loader, mut whole) = (Loader::new(&recipe, &samples), 0);
-        for Batch { pixels, labels } in (0..recipe.steps()).map(|step| loader.batch(step).unwrap()) {
+        for Batch { pixels, labels, .. } in (0..recipe.steps()).map(|step| loader.batch(step, step).unwrap()) {
             for (rgb, labels) in pixels.chunks(3 * SIZE.area()).zip(labels) {
                 let shows = |x: f32, y: f32, class_id: usize| {
                     let pixel = &rgb[3 * (y as usize * SIZE.width + x as usize)..];
@@ -156,6 +159,122 @@ fn labels_follow_their_objects_through_every_augmentation() {
     }
 }
 
+/// The labels of a run's batches, picture by picture.
+fn painted_labels(recipe: &Recipe, samples: &[Sample]) -> Vec<Vec<Label>> {
+    let samples: Vec<_> = samples.iter().collect();
+    let mut loader = Loader::new(recipe, &samples);
+    (0..recipe.steps()).flat_map(|step| loader.batch(step, step).unwrap().labels).collect()
+}
+
+#[test]
+fn the_official_augmentation_keeps_labels_on_their_objects_at_every_size() {
+    let folder = tempfile::tempdir().unwrap();
+    let samples = discs(folder.path(), 4);
+    let samples: Vec<_> = samples.iter().collect();
+    let recipe = Recipe { preset: Preset::Yolox, multi_scale: true, ..recipe(Arch::YoloxTiny, 4, 80) };
+    let (mut loader, mut sizes) = (Loader::new(&recipe, &samples), std::collections::HashSet::new());
+    for Batch { size, pixels, labels } in (0..recipe.steps()).map(|step| loader.batch(step, step).unwrap()) {
+        sizes.insert(size);
+        let inner = PixelBox::new(1.0, 1.0, size.width as f32 - 1.0, size.height as f32 - 1.0);
+        for (rgb, labels) in pixels.chunks(3 * size.area()).zip(labels) {
+            for label in labels.iter().filter(|label| label.bounds.intersection(inner) == label.bounds) {
+                let (x, y) = label.bounds.centre();
+                assert!(
+                    rgb[3 * (y as usize * size.width + x as usize) + 2 * label.class_id] > 200,
+                    "{size}: {label:?}"
+                );
+            }
+        }
+    }
+    assert!(sizes.len() >= 3, "{sizes:?}");
+}
+
+#[test]
+fn empty_belts_are_mixed_up_and_trained_on_like_any_other_picture() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut samples = discs(folder.path(), 4);
+    samples.iter_mut().for_each(|sample| sample.labels.clear());
+    let size_weighting = Some(SizeWeighting { formula: Formula::Adopted, strength: 1.0, small_area_px: 100.0 });
+    for preset in [Preset::Sorting, Preset::Yolox] {
+        let recipe = Recipe { preset, mix_up: true, size_weighting, ..recipe(Arch::YoloxTiny, 4, 2) };
+        assert_eq!(painted_labels(&recipe, &samples), vec![Vec::new(); 8]);
+        let (model, batch) = steady_start(Arch::YoloxNano, None);
+        let mut learner = Learner::new(&model, &Hardware::Cpu(Cpu::default()), &recipe).unwrap();
+        let empty = Batch { labels: vec![Vec::new(); 4], ..batch };
+        let [first, second] = [0, 1].map(|step| learner.step(&empty, &recipe, step, step).unwrap());
+        assert!(first.total() == first.objectness && second.total() < first.total(), "{first:?}, {second:?}");
+    }
+}
+
+#[test]
+fn no_label_of_a_crowded_picture_is_cut() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut samples = discs(folder.path(), 1);
+    let speck = |n: usize| Label {
+        bounds: PixelBox::around((n % 24 * 4 + 2) as f32, (n / 24 * 4 + 2) as f32, 4.0, 4.0),
+        class_id: 0,
+        difficult: false,
+    };
+    samples[0].labels = (0..24 * 16).map(speck).collect();
+    let recipe = Recipe { size: Size::new(384, 256), ..recipe(Arch::YoloxS, 1, 4) };
+    let painted = painted_labels(&recipe, &samples);
+    assert!(painted[..12].iter().all(|mosaic| mosaic.len() > 120) && painted[12].len() == 384);
+    let cells = Arch::YoloxS.graph(1).cells(recipe.size);
+    assert_eq!(
+        recipe.simota.assign(&cells, &[0.5, 0.5, 0.0, 0.0, 0.0, 0.0].repeat(cells.len()), &painted[12]).len(),
+        384
+    );
+}
+
+#[test]
+fn the_best_epoch_is_kept_even_when_a_resumed_run_does_worse() {
+    let folder = tempfile::tempdir().unwrap();
+    let (samples, start, recipe) = (discs(folder.path(), 4), from_scratch(), recipe(Arch::YoloxNano, 4, 5));
+    let (samples, out) = (samples.iter().collect::<Vec<_>>(), folder.path().join("model"));
+    let checksums = std::cell::RefCell::new(Vec::new());
+    let score = |model: &Model| {
+        checksums.borrow_mut().push(crate::net::archive::checksum(&model.weights.0));
+        let ap = [Some(0.2), Some(0.6), None, Some(0.5), Some(0.4)][checksums.borrow().len() - 1];
+        ap.map(|ap| Score { ap, ap50: 0.9 }).ok_or_else(|| anyhow::anyhow!("a picture is unreadable"))
+    };
+    let (validation, hardware) =
+        (Some(Validation { samples: &samples[..1], score: &score }), Hardware::Cpu(Cpu::default()));
+    let training =
+        Training { recipe: &recipe, samples: &samples, validation, start: &start, hardware: &hardware, out: &out };
+    let stopped =
+        training.run(|now| if now.unscored.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) });
+    assert!(stopped.unwrap().is_none() && !out.exists());
+    let trained = training.run(|_| ControlFlow::Continue(())).unwrap().unwrap();
+    let kept = crate::net::archive::checksum(&Model::load(&out).unwrap().weights.0);
+    assert_eq!((trained.kept.number, checksums.borrow().iter().rposition(|&sum| sum == kept)), (2, Some(1)));
+    let [table, picture] = curve_files(&out).map(|path| std::fs::read_to_string(path).unwrap());
+    let column: Vec<_> = table.lines().filter_map(|line| line.split(',').nth(8)).collect();
+    assert_eq!(column, ["val_ap", "0.2000", "0.6000", "", "0.5000", "0.4000"]);
+    assert!(roxmltree::Document::parse(&picture).is_ok() && picture.contains("AP50"));
+}
+
+#[test]
+fn a_budget_shortens_a_run_and_the_schedule_still_reaches_its_end() {
+    let folder = tempfile::tempdir().unwrap();
+    let (samples, start, hardware) = (discs(folder.path(), 4), from_scratch(), Hardware::Cpu(Cpu::default()));
+    let (samples, out) = (samples.iter().collect::<Vec<_>>(), folder.path().join("model"));
+    let recipe = Recipe { budget: Some(Duration::from_millis(250)), ..recipe(Arch::YoloxNano, 4, 100_000) };
+    assert_eq!(
+        [(7, 0.0), (7, 0.125), (7, 9.0)].map(|(step, seconds)| recipe.position(step, seconds)),
+        [7, 50_000, 99_999]
+    );
+    let training = Training {
+        recipe: &recipe,
+        samples: &samples,
+        validation: None,
+        start: &start,
+        hardware: &hardware,
+        out: &out,
+    };
+    let Trained { kept, .. } = training.run(|_| ControlFlow::Continue(())).unwrap().unwrap();
+    assert!(kept.number < 1000 && kept.rate == recipe.rate_at(99_999) && kept.losses.l1 > 0.0, "{kept:?}");
+}
+
 #[test]
 fn a_run_that_is_killed_and_resumed_equals_an_unbroken_one() {
     let folder = tempfile::tempdir().unwrap();
@@ -163,7 +282,8 @@ fn a_run_that_is_killed_and_resumed_equals_an_unbroken_one() {
     let samples: Vec<_> = samples.iter().collect();
     for hardware in &fast_hardware() {
         let [whole, broken] = ["whole", "broken"].map(|name| folder.path().join(name));
-        let training = |recipe, out| Training { recipe, samples: &samples, start: &start, hardware, out };
+        let training =
+            |recipe, out| Training { recipe, samples: &samples, validation: None, start: &start, hardware, out };
         training(&recipe, &whole).run(|_| ControlFlow::Continue(())).unwrap().unwrap();
         let mut seen = Vec::new();
         let mut run = |last: usize, kill: bool| {
@@ -179,7 +299,7 @@ fn a_run_that_is_killed_and_resumed_equals_an_unbroken_one() {
         assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(7, true))).is_err());
         let other = Recipe { seed: 8, ..recipe.clone() };
         let refusal =
-            Training { recipe: &other, ..training(&recipe, &broken) }.run(|_| ControlFlow::Continue(())).unwrap_err();
+            Training { recipe: &other, ..training(&recipe, &broken) }.run(|_| ControlFlow::Continue(())).err().unwrap();
         assert!(format!("{refusal:#}").contains("other settings"));
         run(usize::MAX, false).unwrap().unwrap();
         assert_eq!((&seen[..7], seen.iter().filter(|&&step| step == 1).count()), (&[1, 2, 3, 4, 5, 6, 7][..], 1));
@@ -194,7 +314,14 @@ fn a_network_learns_from_scratch_to_find_what_it_has_not_seen() {
     let (samples, start, recipe) = (discs(folder.path(), 44), from_scratch(), recipe(Arch::YoloxNano, 40, 30));
     let (taught, out) = (samples[..40].iter().collect::<Vec<_>>(), folder.path().join("model"));
     for hardware in fast_hardware() {
-        let training = Training { recipe: &recipe, samples: &taught, start: &start, hardware: &hardware, out: &out };
+        let training = Training {
+            recipe: &recipe,
+            samples: &taught,
+            validation: None,
+            start: &start,
+            hardware: &hardware,
+            out: &out,
+        };
         training.run(|_| ControlFlow::Continue(())).unwrap();
         let mut detector =
             Detector::on(hardware.clone(), &Model::load(&out).unwrap(), &DetectorOptions::default()).unwrap();

@@ -35,10 +35,20 @@ impl Affine {
         Self::shift(-x, -y).then(Self { x: [k * d, -k * b, 0.0], y: [-k * c, k * a, 0.0] })
     }
 
+    /// The box of the four turned corners.
+    pub fn apply_to_box(self, bounds: PixelBox) -> PixelBox {
+        self.apply_to_shape(bounds, |a, b| a.abs() + b.abs())
+    }
+
     /// The box of the oval inside `bounds`. Crop is round, and the box of the turned corners would be too wide.
     pub fn apply_to_oval(self, bounds: PixelBox) -> PixelBox {
+        self.apply_to_shape(bounds, f32::hypot)
+    }
+
+    /// `reach` gives a side of the new box from what the old width and height each add to it.
+    fn apply_to_shape(self, bounds: PixelBox, reach: fn(f32, f32) -> f32) -> PixelBox {
         let (x, y) = self.apply(bounds.centre());
-        let side = |[a, b, _]: [f32; 3]| (a * bounds.width()).hypot(b * bounds.height());
+        let side = |[a, b, _]: [f32; 3]| reach(a * bounds.width(), b * bounds.height());
         PixelBox::around(x, y, side(self.x), side(self.y))
     }
 }

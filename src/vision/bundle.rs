@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Model, Provenance, Thresholds, Tuned};
 use crate::domain::{Class, Presets, Size};
-use crate::net::{Arch, Weights, archive};
+use crate::net::{Arch, Attention, Weights, archive};
 
 const KIND: &str = "potato-sorter model";
 const FORMAT_VERSION: u32 = 1;
@@ -16,6 +16,7 @@ const FORMAT_VERSION: u32 = 1;
 #[serde(deny_unknown_fields)]
 struct Manifest {
     arch: Arch,
+    p3_attention: Option<Attention>,
     input_size: Size,
     preprocessing: Preprocessing,
     classes: Vec<Class>,
@@ -35,6 +36,7 @@ enum Preprocessing {
 pub fn write(model: &Model, file: &mut impl Write) -> Result<()> {
     let manifest = Manifest {
         arch: model.arch,
+        p3_attention: model.attention,
         input_size: model.input_size,
         preprocessing: Preprocessing::LetterboxBgr,
         classes: model.classes.clone(),
@@ -51,17 +53,17 @@ pub fn parse(bytes: &[u8]) -> Result<Model> {
         "it is a checkpoint from before PyTorch 1.6; load it and save it again with a newer PyTorch"
     );
     let (manifest, tensors) = archive::parse::<Manifest>(KIND, FORMAT_VERSION, bytes)?;
-    let Manifest { arch, input_size, classes, thresholds, tuned, trained_on, .. } = manifest;
+    let Manifest { arch, p3_attention: attention, input_size, classes, thresholds, tuned, trained_on, .. } = manifest;
     ensure!(!classes.is_empty(), "it has no classes");
     let Thresholds { potato_conf, impurity_conf, nms_iou } = thresholds;
     let shares = [potato_conf, impurity_conf, nms_iou];
     ensure!(shares.iter().all(|share| (0.0..=1.0).contains(share)), "a threshold lies outside 0 to 1");
     let Presets { gentle, balanced, thorough } = tuned.presets;
     ensure!([0.0, gentle, balanced, thorough, 100.0].is_sorted(), "its presets do not rise from 0 to 100");
-    let graph = arch.graph(classes.len());
+    let graph = arch.graph_with(attention, classes.len());
     graph.check_size(input_size)?;
     let weights = Weights::checked(&graph, tensors).with_context(|| format!("its weights are not those of {arch}"))?;
-    Ok(Model { arch, input_size, classes, thresholds, tuned, provenance: trained_on, weights })
+    Ok(Model { arch, attention, input_size, classes, thresholds, tuned, provenance: trained_on, weights })
 }
 
 #[cfg(test)]
@@ -85,7 +87,7 @@ mod tests {
 
     #[test]
     fn a_bundle_comes_back_whole() {
-        let mut model = Model::untrained(Arch::YoloxNano, Size::new(96, 64)).unwrap();
+        let mut model = Model::untrained_with(Arch::YoloxNano, Some(Attention::Residual), Size::new(96, 64)).unwrap();
         model.thresholds.impurity_conf = 0.61;
         model.tuned.thresholds_on = Some("belt".into());
         model.tuned.presets.gentle = 10.0;

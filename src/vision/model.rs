@@ -10,13 +10,14 @@ use serde::{Deserialize, Serialize};
 use super::{bundle, coco_names, test_cards};
 use crate::domain::{Class, Presets, Role, Size, Tuning};
 use crate::files;
-use crate::net::{Arch, Graph, Weights, checkpoint};
+use crate::net::{Arch, Attention, Graph, Weights, checkpoint};
 
 const MAX_BUNDLE_MIB: u64 = 2048;
 
 #[derive(Clone, Debug)]
 pub struct Model {
     pub arch: Arch,
+    pub attention: Option<Attention>,
     pub input_size: Size,
     pub classes: Vec<Class>,
     pub thresholds: Thresholds,
@@ -88,10 +89,15 @@ impl Model {
 
     /// A model of potatoes, clods and stones with random weights, for benchmarks and tests.
     pub fn untrained(arch: Arch, input_size: Size) -> Result<Self> {
+        Self::untrained_with(arch, None, input_size)
+    }
+
+    pub fn untrained_with(arch: Arch, attention: Option<Attention>, input_size: Size) -> Result<Self> {
         let classes = Class::harvest();
-        let weights = Weights::lively(&arch.graph(classes.len()), &test_cards(Size::new(320, 256), 1)?)?;
+        let weights = Weights::lively(&arch.graph_with(attention, classes.len()), &test_cards(Size::new(320, 256), 1)?)?;
         Ok(Self {
             arch,
+            attention,
             input_size,
             classes,
             thresholds: Thresholds::default(),
@@ -113,7 +119,7 @@ impl Model {
     }
 
     pub fn graph(&self) -> Graph {
-        self.arch.graph(self.classes.len())
+        self.arch.graph_with(self.attention, self.classes.len())
     }
 
     /// A checkpoint names no classes, so none of them is ejected.
@@ -126,6 +132,7 @@ impl Model {
         let classes = names.into_iter().map(|name| Class { name, role: Role::Keep }).collect();
         Ok(Self {
             arch,
+            attention: None,
             input_size: arch.usual_size(),
             classes,
             thresholds: Thresholds::default(),

@@ -3,6 +3,7 @@
 mod dense;
 mod depthwise;
 mod filter;
+mod gate;
 mod norm;
 mod plan;
 mod simd;

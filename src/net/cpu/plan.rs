@@ -9,10 +9,11 @@ use super::filter::{Filter, Operands, Sweep};
 use super::simd::{Aligned, with_simd};
 use super::winograd::{TILES_TO_REPAY_READING, Winograd};
 use super::workers::{share_pieces, with_scratch};
-use super::{Cpu, spatial};
+use super::{Cpu, gate, spatial};
 use crate::domain::Size;
 use crate::net::kernels::Map;
 use crate::net::program::{Action, Program, Step, View};
+use crate::net::weights::Folded;
 use crate::net::{Graph, Weights};
 
 /// Weights of a chain, which must stay in the second-level cache.
@@ -48,6 +49,7 @@ enum Kernel {
     Winograd(Winograd),
     MaxPool(usize),
     Resample,
+    Gate([Folded; 2]),
 }
 
 impl CpuPlan {
@@ -98,6 +100,7 @@ impl Layer {
             }
             Action::MaxPool { window } => Kernel::MaxPool(window),
             Action::Resample => Kernel::Resample,
+            Action::Gate(layers) => Kernel::Gate(layers),
         };
         Self { kernel, reads, writes }
     }
@@ -135,6 +138,7 @@ impl Stage {
                 Kernel::Focus => spatial::focus(simd, picture, output),
                 Kernel::MaxPool(window) => spatial::max_pool(simd, *window, input, output),
                 Kernel::Resample => spatial::resample(simd, input, output),
+                Kernel::Gate(layers) => gate::apply(simd, layers, input, output),
             }
         }
     }

@@ -30,7 +30,8 @@ pub struct Source {
 }
 
 impl Source {
-    pub const INFERENCE: Self = Self { code: include_str!("layers.cu"), half: Half::F16 };
+    pub const INFERENCE: Self =
+        Self { code: concat!(include_str!("layers.cu"), include_str!("gate.cu")), half: Half::F16 };
     pub const TRAINING: Self =
         Self { code: concat!(include_str!("layers.cu"), include_str!("training.cu")), half: Half::Bf16 };
 

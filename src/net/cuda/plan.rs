@@ -7,7 +7,7 @@ use cudarc::driver::{CudaEvent, CudaStream};
 use half::f16;
 
 use super::convolution::{Convolution, Convolutions, Pass, Problem};
-use super::module::GROUP;
+use super::module::{BLOCK, GROUP};
 use super::{Gpu, Half, Memory, Module, Source, launch};
 use crate::domain::Size;
 use crate::net::graph::ConvShape;
@@ -15,6 +15,9 @@ use crate::net::kernels::{Extent, Map};
 use crate::net::program::{Action, Program, Step, View};
 use crate::net::weights::Folded;
 use crate::net::{Graph, Weights};
+
+/// Threads that share the pooling of each group of a gate's channels.
+const GATE_SLICES: usize = 128;
 
 pub struct CudaPlan {
     layers: Vec<Layer>,
@@ -42,6 +45,7 @@ enum Kernel {
     Depthwise { shape: ConvShape, weights: usize, finish: Finish },
     MaxPool(usize),
     Resample,
+    Gate { hidden: usize, squeeze: usize, excite: usize, pooled: usize },
 }
 
 /// As in `layers.cu`.
@@ -95,6 +99,7 @@ impl CudaPlan {
                 }
                 Action::MaxPool { window } => Kernel::MaxPool(*window),
                 Action::Resample => Kernel::Resample,
+                Action::Gate(layers) => builder.gate(layers)?,
             };
             layers.push(Layer { kernel, input, output, lane, after, done: gpu.stream.context().new_event(None)? });
         }
@@ -137,6 +142,12 @@ impl CudaPlan {
                         launch!(module, stream, threads(output), max_pool(window, input, output))?
                     }
                     Kernel::Resample => launch!(module, stream, threads(output), resample(input, output))?,
+                    Kernel::Gate { hidden, squeeze, excite, pooled } => {
+                        let (slices, groups) = (GATE_SLICES, input.extent.channels / GROUP);
+                        launch!(module, stream, slices * groups, gate_pool(slices, input, pooled))?;
+                        launch!(module, stream, BLOCK, gate_weigh(slices, input, hidden, squeeze, excite, pooled))?;
+                        launch!(module, stream, threads(output), gate_scale(input, pooled, output))?;
+                    }
                 }
             }
             done.record(stream)?;
@@ -156,6 +167,15 @@ impl Builder<'_> {
     fn map(&mut self, extent: Extent) -> Result<Map> {
         let pitch = extent.channels.next_multiple_of(GROUP);
         Ok(Map { address: self.keep(self.gpu.reserve(extent.pixels() * pitch * size_of::<f16>())?), pitch, extent })
+    }
+
+    fn gate(&mut self, [squeeze, excite]: &[Folded; 2]) -> Result<Kernel> {
+        let (hidden, channels) = (squeeze.bias.len(), excite.bias.len());
+        let packed = |layer: &Folded| [&layer.weights[..], &layer.bias].concat();
+        let squeeze = self.keep(self.gpu.upload(&packed(squeeze))?);
+        let excite = self.keep(self.gpu.upload(&packed(excite))?);
+        let pooled = self.keep(self.gpu.reserve(2 * GATE_SLICES * channels * size_of::<f32>())?);
+        Ok(Kernel::Gate { hidden, squeeze, excite, pooled })
     }
 
     fn convolution(&mut self, shape: ConvShape, folded: &Folded, input: Map, finish: Finish) -> Result<Kernel> {

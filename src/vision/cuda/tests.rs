@@ -22,8 +22,12 @@ fn kernels_compile_for_orin_and_hopper_without_a_gpu() {
 #[test]
 fn the_graph_matches_the_cpu_in_every_cell_as_pictures_change_size() {
     let (gpu, cpu) = (Arc::new(Gpu::open().unwrap()), Hardware::Cpu(Cpu::default()));
-    let untrained = [(Arch::YoloxTiny, Size::new(96, 160)), (Arch::YoloxS, Size::new(640, 480))];
-    for model in untrained.map(|(arch, size)| Model::untrained(arch, size)).into_iter().chain([Model::starter()]) {
+    for model in [
+        Model::untrained(Arch::YoloxTiny, Size::new(96, 160)),
+        Model::untrained(Arch::YoloxS, Size::new(640, 480)),
+        Model::untrained_with(Arch::YoloxNano, Some(crate::net::Attention::Residual), Size::new(512, 384)),
+        Model::starter(),
+    ] {
         let model = model.unwrap();
         let (arch, size) = (model.arch, model.input_size);
         let mut fast = CudaRunner::new(&gpu, &model, size).unwrap();

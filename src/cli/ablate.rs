@@ -1,0 +1,71 @@
+//! `ablate`: the paper's variants over several seeds, and their table.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+
+use super::Output;
+use super::interrupt::interrupts;
+use super::model_args::count;
+use super::train::{STOPPED, TrainingArgs, progress_display};
+use crate::dataset::Dataset;
+use crate::net::Hardware;
+use crate::train::Job;
+use crate::train::comparison::{Design, Study, Table};
+
+#[derive(Args)]
+#[command(
+    after_help = "Here the paper's switches say what each variant turns on. SimOTA's default is radius 2.5, top 15."
+)]
+pub struct Ablate {
+    /// A data set with train, val and test splits
+    dataset: PathBuf,
+    /// The folder for each run's model, curves and result. The same command carries on with what is missing
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// How many seeds, counted from --seed
+    #[arg(long, default_value_t = 3, value_parser = count(1000))]
+    seeds: usize,
+    #[arg(long, value_enum, default_value_t)]
+    study: Study,
+    /// Do only this run, counted from 0, as one task of a job array
+    #[arg(long, value_name = "N")]
+    job: Option<usize>,
+    /// Train nothing: tabulate the results that are there
+    #[arg(long, conflicts_with = "job")]
+    table: bool,
+    #[command(flatten)]
+    training: TrainingArgs,
+}
+
+impl Ablate {
+    pub fn run(self, output: Output) -> Result<()> {
+        let Self { out, study, training, .. } = &self;
+        training.compute.limit_threads()?;
+        let (dataset, init) = (Dataset::open(&self.dataset)?, training.load_init()?);
+        dataset.cautions.iter().for_each(|caution| eprintln!("{caution}"));
+        let design = Design::new(*study, training.settings(), &dataset, init.as_ref())?;
+        let runs = design.runs(out, self.seeds);
+        let last = runs.len() - 1;
+        ensure!(self.job.is_none_or(|job| job <= last), "with {} seeds, --job is 0 to {last}", self.seeds);
+        let hardware = Hardware::open(training.compute.device)?;
+        // Settings that cannot be trained must not claim the folder.
+        Job::new(&dataset, &runs[0].settings, init.as_ref(), &hardware)?;
+        design.claim(out)?;
+        let interrupts = interrupts()?;
+        for (number, run) in runs.iter().enumerate() {
+            if self.table || self.job.is_some_and(|job| job != number) || run.result.exists() {
+                continue;
+            }
+            ensure!(interrupts.is_empty(), STOPPED);
+            eprintln!("Job {number} of 0 to {last}: {}, seed {}.", run.variant, run.settings.seed);
+            if !run.model.exists() {
+                let job = Job::new(&dataset, &run.settings, init.as_ref(), &hardware)?;
+                job.run(&run.model, progress_display(&job.recipe, &interrupts)?)?.context(STOPPED)?;
+            }
+            run.score(&dataset, study.split(), &hardware, &training.compute.options())?;
+        }
+        output.print(&Table::of(&runs, study.split())?)
+    }
+}

@@ -1,0 +1,80 @@
+//! A whole run in one call, from a data set to a bundle.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use super::run::{Training, Validation};
+use super::{Progress, Recipe, Score, Settings, Trained};
+use crate::dataset::{Dataset, Sample};
+use crate::eval::evaluate;
+use crate::files;
+use crate::net::Hardware;
+use crate::vision::{DetectorOptions, Model, Provenance};
+
+/// The model that a run starts from, and what the new bundle is to call it.
+pub struct Init {
+    pub model: Model,
+    pub name: String,
+}
+
+impl Init {
+    /// A bundle or an official checkpoint; the word `starter` is the starter model, unless a file has that name.
+    pub fn load(path: &Path) -> Result<Self> {
+        if path == Path::new("starter") && !path.exists() {
+            return Self::starter();
+        }
+        Ok(Self { model: Model::load(path)?, name: last_part(path) })
+    }
+
+    pub fn starter() -> Result<Self> {
+        Ok(Self { model: Model::starter()?, name: "starter".to_owned() })
+    }
+}
+
+/// Trains on a data set's `train` split, and scores on its `val` if it has one.
+pub struct Job<'a> {
+    dataset: &'a Dataset,
+    samples: Vec<&'a Sample>,
+    hardware: &'a Hardware,
+    pub recipe: Recipe,
+    pub start: Model,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(dataset: &'a Dataset, settings: &Settings, init: Option<&Init>, hardware: &'a Hardware) -> Result<Self> {
+        let samples = dataset.split("train")?;
+        let labelled = samples.iter().any(|sample| !sample.labels.is_empty());
+        ensure!(labelled, "{} has no labelled object to train on", dataset.root.display());
+        let mut start = settings.starting_model(&dataset.classes, init.map(|init| &init.model))?;
+        let source = files::picture_size(&samples[0].picture)?;
+        let recipe = settings.recipe(&start, samples.len(), source, init.is_some(), !hardware.device().is_cpu());
+        start.provenance = Some(Provenance {
+            dataset: last_part(&dataset.root),
+            pictures: samples.len(),
+            epochs: recipe.epochs,
+            init: init.map(|init| init.name.clone()),
+        });
+        Ok(Self { dataset, samples, hardware, recipe, start })
+    }
+
+    /// Writes the bundle `out`, with its curves beside it, carrying on from where the same run was stopped. Gives
+    /// nothing if `observe` stops it. The work is done on rayon's current threads.
+    pub fn run(&self, out: &Path, observe: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Option<Trained>> {
+        let Self { dataset, samples, hardware, recipe, start } = self;
+        let options = DetectorOptions { threads: Some(rayon::current_num_threads()), ..Default::default() };
+        let score = |model: &Model| {
+            let metrics = evaluate((*hardware).clone(), model, &options, dataset, "val")?;
+            Ok(Score { ap: metrics.ap, ap50: metrics.ap50 })
+        };
+        let val = dataset.split("val").unwrap_or_default();
+        let validation = (!val.is_empty()).then_some(Validation { samples: &val, score: &score });
+        Training { recipe, samples, validation, start, hardware, out }.run(observe)
+    }
+}
+
+/// Only the last part of a path goes into a bundle, which may be shared.
+fn last_part(path: &Path) -> String {
+    path.canonicalize().unwrap_or_default().file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
