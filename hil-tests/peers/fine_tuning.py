@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fine-tunes the official YOLOX-Nano on real conveyor frames, and scores it with pycocotools as well as with `eval`."""
+"""Trains YOLOX-Nano on real conveyor frames, from COCO and from scratch; pycocotools and `eval` both score it."""
 
 import argparse
 import contextlib
@@ -17,7 +17,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 FRAME = (535, 300)
-LEAST_AP50 = 0.82
+# Epochs, and the least AP and AP50. From COCO, those are the official code's 0.51 and 0.86 less a seed's noise.
+TRIALS = {"coco": (20, 0.49, 0.84), "scratch": (40, 0.0, 0.8)}
 MOST_GAP = 1e-4
 
 
@@ -52,24 +53,10 @@ def suppressed(found: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [{**found[n], "box": np.clip(found[n]["box"], 0, FRAME * 2).tolist()} for n in kept]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("binary", type=Path)
-    parser.add_argument("data", type=Path, help="holds pistachio-belt and yolox-nano-coco")
-    parser.add_argument("--model", type=Path, help="score this model and train none")
-    args = parser.parse_args()
-    dataset = args.data / "pistachio-belt"
+def agrees_with_pycocotools(binary: Path, dataset: Path, model: Path, own: dict[str, Any]) -> bool:
     names = (dataset / "ImageSets/Main/val.txt").read_text().split()
-    with tempfile.TemporaryDirectory() as folder:
-        model = args.model or Path(folder) / "model"
-        if not args.model:
-            recipe = ["--arch", "yolox-nano", "--size", "512x288", "--batch", 8, "--epochs", 20, "--eject", "closed"]
-            start = args.data / "yolox-nano-coco/yolox_nano.pth"
-            trained = sorter.result(args.binary, "train", dataset, *recipe, "--init", start, "--out", model)
-            print(f"trained in {trained['seconds']:.0f} s")
-        own = sorter.result(args.binary, "eval", dataset, "--model", model)
-        pictures = [dataset / f"JPEGImages/{name}.jpg" for name in names]
-        found = sorter.lines(args.binary, "detect", "--model", model, "--conf", 0.001, "--nms", 1, *pictures)
+    pictures = [dataset / f"JPEGImages/{name}.jpg" for name in names]
+    found = sorter.lines(binary, "detect", "--model", model, "--conf", 0.001, "--nms", 1, *pictures)
     truth = [label for name in names for label in labels(dataset, name)]
     with contextlib.redirect_stdout(io.StringIO()):
         judge = COCOeval(*(coco(names, ["closed", "open"], boxes) for boxes in (truth, suppressed(found))), "bbox")
@@ -78,7 +65,33 @@ def main() -> None:
         judge.summarize()
     ap, ap50 = judge.stats[:2]
     print(f"eval: AP {own['ap']:.3f}, AP50 {own['ap50']:.3f}; pycocotools on detect: AP {ap:.3f}, AP50 {ap50:.3f}")
-    sys.exit(bool(min(ap50, own["ap50"]) < LEAST_AP50 or max(abs(ap50 - own["ap50"]), abs(ap - own["ap"])) > MOST_GAP))
+    return bool(max(abs(ap50 - own["ap50"]), abs(ap - own["ap"])) <= MOST_GAP)
+
+
+def passes(binary: Path, data: Path, start: str, model: Path) -> bool:
+    dataset, (epochs, least_ap, least_ap50) = data / "pistachio-belt", TRIALS[start]
+    recipe = ["--arch", "yolox-nano", "--size", "512x288", "--batch", 8, "--epochs", epochs, "--eject", "closed"]
+    init = ["--init", data / "yolox-nano-coco/yolox_nano.pth"] if start == "coco" else []
+    trained = sorter.result(binary, "train", dataset, *recipe, *init, "--out", model)
+    last, own = trained["last_val"], sorter.result(binary, "eval", dataset, "--model", model)
+    print(f"from {start}: {trained['seconds']:.0f} s; kept epoch {trained['kept_epoch']} of {epochs}")
+    print(f"last epoch: AP {last['ap']:.3f}, AP50 {last['ap50']:.3f}")
+    # The kept epoch was chosen on these very pictures, so the last must pass as well.
+    is_good = all(score["ap"] >= least_ap and score["ap50"] >= least_ap50 for score in (own, last))
+    return agrees_with_pycocotools(binary, dataset, model, own) and is_good
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", type=Path)
+    parser.add_argument("data", type=Path, help="holds pistachio-belt and yolox-nano-coco")
+    parser.add_argument("--only", choices=TRIALS, help="run this trial alone")
+    parser.add_argument("--keep", type=Path, help="leave the models and their curves in this folder")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        starts, out = [args.only] if args.only else list(TRIALS), args.keep or Path(folder)
+        failed = [start for start in starts if not passes(args.binary, args.data, start, out / start)]
+    sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
 
 
 if __name__ == "__main__":

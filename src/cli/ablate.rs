@@ -6,10 +6,10 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::Output;
+use super::dataset_args::DatasetArgs;
 use super::interrupt::interrupts;
 use super::model_args::count;
 use super::train::{STOPPED, TrainingArgs, progress_display};
-use crate::dataset::Dataset;
 use crate::net::Hardware;
 use crate::train::Job;
 use crate::train::comparison::{Design, Study, Table};
@@ -19,8 +19,8 @@ use crate::train::comparison::{Design, Study, Table};
     after_help = "Here the paper's switches say what each variant turns on. SimOTA's default is radius 2.5, top 15."
 )]
 pub struct Ablate {
-    /// A data set with train, val and test splits
-    dataset: PathBuf,
+    #[command(flatten)]
+    dataset: DatasetArgs,
     /// The folder for each run's model, curves and result. The same command carries on with what is missing
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -43,8 +43,7 @@ impl Ablate {
     pub fn run(self, output: Output) -> Result<()> {
         let Self { out, study, training, .. } = &self;
         training.compute.limit_threads()?;
-        let (dataset, init) = (Dataset::open(&self.dataset)?, training.load_init()?);
-        dataset.cautions.iter().for_each(|caution| eprintln!("{caution}"));
+        let (dataset, init) = (self.dataset.open()?, training.load_init()?);
         let design = Design::new(*study, training.settings(), &dataset, init.as_ref())?;
         let runs = design.runs(out, self.seeds);
         let last = runs.len() - 1;

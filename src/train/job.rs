@@ -8,8 +8,8 @@ use anyhow::{Result, ensure};
 use super::run::{Training, Validation};
 use super::{Progress, Recipe, Score, Settings, Trained};
 use crate::dataset::{Dataset, Sample};
+use crate::domain::Size;
 use crate::eval::evaluate;
-use crate::files;
 use crate::net::Hardware;
 use crate::vision::{DetectorOptions, Model, Provenance};
 
@@ -48,7 +48,7 @@ impl<'a> Job<'a> {
         let labelled = samples.iter().any(|sample| !sample.labels.is_empty());
         ensure!(labelled, "{} has no labelled object to train on", dataset.root.display());
         let mut start = settings.starting_model(&dataset.classes, init.map(|init| &init.model))?;
-        let source = files::picture_size(&samples[0].picture)?;
+        let source = usual_size(&samples);
         let recipe = settings.recipe(&start, samples.len(), source, init.is_some(), !hardware.device().is_cpu());
         start.provenance = Some(Provenance {
             dataset: last_part(&dataset.root),
@@ -72,6 +72,13 @@ impl<'a> Job<'a> {
         let validation = (!val.is_empty()).then_some(Validation { samples: &val, score: &score });
         Training { recipe, samples, validation, start, hardware, out }.run(observe)
     }
+}
+
+/// The size of the median picture. There must be one.
+pub(super) fn usual_size(samples: &[&Sample]) -> Size {
+    let mut sizes: Vec<_> = samples.iter().map(|sample| sample.size).collect();
+    sizes.sort_by_key(|size| size.area());
+    sizes[sizes.len() / 2]
 }
 
 /// Only the last part of a path goes into a bundle, which may be shared.

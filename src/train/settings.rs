@@ -79,7 +79,16 @@ impl Settings {
             );
             weights.inherit(&init.weights, &inherited)?;
         }
-        Ok(Model { arch, attention, input_size, classes, thresholds: Thresholds::default(), tuned: Default::default(), provenance: None, weights })
+        Ok(Model {
+            arch,
+            attention,
+            input_size,
+            classes,
+            thresholds: Thresholds::default(),
+            tuned: Default::default(),
+            provenance: None,
+            weights,
+        })
     }
 
     /// For training `start` on so many pictures of this size.

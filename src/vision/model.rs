@@ -94,7 +94,8 @@ impl Model {
 
     pub fn untrained_with(arch: Arch, attention: Option<Attention>, input_size: Size) -> Result<Self> {
         let classes = Class::harvest();
-        let weights = Weights::lively(&arch.graph_with(attention, classes.len()), &test_cards(Size::new(320, 256), 1)?)?;
+        let weights =
+            Weights::lively(&arch.graph_with(attention, classes.len()), &test_cards(Size::new(320, 256), 1)?)?;
         Ok(Self {
             arch,
             attention,

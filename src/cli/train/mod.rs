@@ -15,8 +15,8 @@ pub(super) use args::TrainingArgs;
 pub(super) use progress::progress_display;
 
 use super::Output;
+use super::dataset_args::DatasetArgs;
 use super::interrupt::interrupts;
-use crate::dataset::Dataset;
 use crate::domain::{Class, Role};
 use crate::files;
 use crate::net::Hardware;
@@ -26,8 +26,8 @@ pub(super) const STOPPED: &str = "stopped; the same command carries on from here
 
 #[derive(Args)]
 pub struct Train {
-    /// A VOC folder
-    dataset: PathBuf,
+    #[command(flatten)]
+    dataset: DatasetArgs,
     /// The bundle to write; its curves go beside it. After a stop or a kill, the same command carries on
     #[arg(long)]
     out: PathBuf,
@@ -54,8 +54,7 @@ impl Train {
         let (began, Self { dataset, out, training }) = (Instant::now(), self);
         training.compute.limit_threads()?;
         ensure!(!out.is_dir(), "--out {} is a folder; a bundle is one file", out.display());
-        let dataset = Dataset::open(&dataset)?;
-        dataset.cautions.iter().for_each(|caution| eprintln!("{caution}"));
+        let dataset = dataset.open()?;
         for written in curve_files(&out).iter().chain([&out, &resume_file(&out)]) {
             files::ensure_spares(written, &training.init)?;
         }
