@@ -37,6 +37,7 @@ pub use rate::Rate;
 pub use search::Search;
 pub use sweep::{Grid, Sweep};
 pub use tally::Tally;
+pub use text_table::TextTable;
 pub use tune::{Outcome, SearchResult, Split, SplitTally, TuneOptions, tune_model, tuning_splits};
 
 use crate::dataset::Dataset;

@@ -72,7 +72,9 @@ fn panel(area: &DrawingArea<SVGBackend, Shift>, title: &str, curves: &[Curve], e
         .y_label_area_size(60)
         // The legend has the room on the right.
         .build_cartesian_2d(0..epochs.len() + epochs.len().div_ceil(4), 0.0..1.05 * top)?;
-    chart.configure_mesh().max_light_lines(0).y_labels(6).x_desc("Epoch").label_style(("sans-serif", 15)).draw()?;
+    let mut mesh = chart.configure_mesh();
+    // Asked for no light lines on an axis of whole numbers, plotters never returns. So they are made invisible.
+    mesh.light_line_style(TRANSPARENT).y_labels(6).x_desc("Epoch").label_style(("sans-serif", 15)).draw()?;
     for ((name, value), colour) in curves.iter().zip(COLOURS) {
         let points = epochs.iter().filter_map(|epoch| Some((epoch.number, value(epoch)?.max(0.0))));
         let line = colour.filled().stroke_width(2);

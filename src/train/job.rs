@@ -10,6 +10,7 @@ use super::{Progress, Recipe, Score, Settings, Trained};
 use crate::dataset::{Dataset, Sample};
 use crate::domain::Size;
 use crate::eval::evaluate;
+use crate::files;
 use crate::net::Hardware;
 use crate::vision::{DetectorOptions, Model, Provenance};
 
@@ -25,7 +26,7 @@ impl Init {
         if path == Path::new("starter") && !path.exists() {
             return Self::starter();
         }
-        Ok(Self { model: Model::load(path)?, name: last_part(path) })
+        Ok(Self { model: Model::load(path)?, name: files::short_name(path) })
     }
 
     pub fn starter() -> Result<Self> {
@@ -51,7 +52,7 @@ impl<'a> Job<'a> {
         let source = usual_size(&samples);
         let recipe = settings.recipe(&start, samples.len(), source, init.is_some(), !hardware.device().is_cpu());
         start.provenance = Some(Provenance {
-            dataset: last_part(&dataset.root),
+            dataset: files::short_name(&dataset.root),
             pictures: samples.len(),
             epochs: recipe.epochs,
             init: init.map(|init| init.name.clone()),
@@ -79,9 +80,4 @@ pub(super) fn usual_size(samples: &[&Sample]) -> Size {
     let mut sizes: Vec<_> = samples.iter().map(|sample| sample.size).collect();
     sizes.sort_by_key(|size| size.area());
     sizes[sizes.len() / 2]
-}
-
-/// Only the last part of a path goes into a bundle, which may be shared.
-fn last_part(path: &Path) -> String {
-    path.canonicalize().unwrap_or_default().file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

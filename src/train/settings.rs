@@ -11,8 +11,8 @@ use crate::domain::{Class, Role, Size};
 use crate::net::{Arch, Attention, Weights};
 use crate::vision::{Letterbox, Model, Thresholds};
 
-/// The paper's small objects have under 3,000 pixels of a 1280x960 frame.
-const SMALL_SHARE: f32 = 3000.0 / (1280.0 * 960.0);
+pub(super) const PAPERS_SMALL_AREA_PX: f32 = 3000.0;
+const PAPERS_FRAME: Size = Size::new(1280, 960);
 
 /// What is `None` follows from the preset, the data set and the model that the run starts from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -123,7 +123,7 @@ impl Settings {
 
     /// The area under which an object is small, in pictures of this size.
     pub fn small_area_px(&self, source: Size) -> f32 {
-        self.small_area_px.unwrap_or(SMALL_SHARE * source.area() as f32)
+        self.small_area_px.unwrap_or(PAPERS_SMALL_AREA_PX * source.area() as f32 / PAPERS_FRAME.area() as f32)
     }
 }
 

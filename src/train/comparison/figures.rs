@@ -5,30 +5,103 @@ use serde::{Deserialize, Serialize};
 
 use super::{Run, read_json, write_json};
 use crate::dataset::Dataset;
-use crate::eval::evaluate;
+use crate::domain::{Role, Size};
+use crate::eval::{self, Accuracy, Findings, Limits, Outcome, Rate, SIZE_BINS, Split, TuneOptions};
 use crate::net::Hardware;
-use crate::vision::{DetectorOptions, Model};
+use crate::train::job::usual_size;
+use crate::train::settings::PAPERS_SMALL_AREA_PX;
+use crate::vision::{DetectorOptions, Model, Thresholds};
+
+/// So many, of so many.
+type Count = [u64; 2];
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Figures {
-    pub ap_pct: f64,
-    pub ap50_pct: f64,
+    pub ap: f64,
+    pub untuned: Sorting,
+    /// At the setting that the exhaustive search chose on `val`.
+    pub tuned: Sorting,
 }
 
-/// A heading, a key for `--json`, and the figure if the run has one.
-pub(super) type Column = (&'static str, &'static str, fn(&Figures) -> Option<f64>);
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Sorting {
+    pub thresholds: Thresholds,
+    pub pmr: Count,
+    pub idr: Count,
+    pub small_impurity_recall: Count,
+    /// Of all classes, in the paper's size bins.
+    pub recall: [Count; SIZE_BINS.len()],
+    pub precision: [Count; SIZE_BINS.len()],
+}
 
-pub(super) const COLUMNS: [Column; 2] =
-    [("AP", "ap_pct", |run| Some(run.ap_pct)), ("AP50", "ap50_pct", |run| Some(run.ap50_pct))];
+/// A heading, a key for `--json`, and the figure in per cent if the run has one.
+pub(super) type Measure = (&'static str, &'static str, fn(&Figures) -> Option<f64>);
+
+pub(super) const MEASURES: [Measure; 9] = [
+    ("AP", "ap_pct", |run| Some(100.0 * run.ap)),
+    ("Untuned: small precision", "small_precision_pct", |run| pct(run.untuned.precision[0])),
+    ("Untuned: small recall", "small_recall_pct", |run| pct(run.untuned.recall[0])),
+    ("Untuned: largest recall", "largest_recall_pct", |run| pct(run.untuned.recall[SIZE_BINS.len() - 1])),
+    ("Untuned: PMR", "untuned_pmr_pct", |run| pct(run.untuned.pmr)),
+    ("Untuned: IDR", "untuned_idr_pct", |run| pct(run.untuned.idr)),
+    ("Tuned: PMR", "pmr_pct", |run| pct(run.tuned.pmr)),
+    ("Tuned: IDR", "idr_pct", |run| pct(run.tuned.idr)),
+    ("Tuned: small impurity recall", "small_impurity_recall_pct", |run| pct(run.tuned.small_impurity_recall)),
+];
+
+fn pct([count, of]: Count) -> Option<f64> {
+    Rate { count, of }.pct()
+}
+
+impl Sorting {
+    fn of(figures: &eval::Figures) -> Self {
+        let (count, tally) = (|rate: Rate| [rate.count, rate.of], figures.sorting.unwrap_or_default());
+        let by_size = |rate: fn(Accuracy) -> Rate| figures.sizes.map(|size| count(rate(size.accuracy)));
+        let impurities = figures.classes.iter().filter(|class| class.role == Role::Eject);
+        Self {
+            thresholds: figures.thresholds,
+            pmr: count(tally.pmr()),
+            idr: count(tally.idr()),
+            small_impurity_recall: count(impurities.map(|class| class.sizes[0].accuracy.recall).sum()),
+            recall: by_size(|accuracy| accuracy.recall),
+            precision: by_size(|accuracy| accuracy.precision),
+        }
+    }
+
+    pub(super) fn meets_limits(&self) -> bool {
+        let Limits { max_pmr_pct, min_idr_pct } = Limits::default();
+        pct(self.pmr).is_some_and(|pct| pct < max_pmr_pct) && pct(self.idr).is_some_and(|pct| pct > min_idr_pct)
+    }
+}
 
 impl Run {
-    /// Scores the trained model, and writes the run's result file.
+    /// Tunes the trained model on `val`, scores it on `split`, and writes the run's result file.
     pub fn score(&self, dataset: &Dataset, split: &str, hardware: &Hardware, options: &DetectorOptions) -> Result<()> {
-        let metrics = evaluate(hardware.clone(), &Model::load(&self.model)?, options, dataset, split)?;
-        write_json(&self.result, &Figures { ap_pct: 100.0 * metrics.ap, ap50_pct: 100.0 * metrics.ap50 })
+        let model = Model::load(&self.model)?;
+        let find = |split| Findings::of_model(hardware.clone(), &model, options, dataset, split);
+        let val = Split { name: "val".to_owned(), findings: find("val")? };
+        let tuned = Outcome::of(&val, None, &TuneOptions::default())?.thresholds;
+        let mut findings = if split == val.name { val.findings } else { find(split)? };
+        let small_area_px = self.settings.small_area_px(usual_size(&dataset.split("train")?));
+        enlarge(&mut findings, (PAPERS_SMALL_AREA_PX / small_area_px).sqrt());
+        let [untuned, tuned] = [model.thresholds, tuned].map(|thresholds| eval::Figures::of(&findings, thresholds));
+        let figures = Figures { ap: tuned.coco.ap, untuned: Sorting::of(&untuned), tuned: Sorting::of(&tuned) };
+        write_json(&self.result, &figures)
     }
 
     pub(super) fn figures(&self) -> Result<Option<Figures>> {
         self.result.exists().then(|| read_json(&self.result)).transpose()
+    }
+}
+
+/// The size bins are in the paper's pixels, so pictures of another size are measured as if they had its scale.
+fn enlarge(findings: &mut Findings, factor: f32) {
+    let side = |side: usize| (side as f32 * factor).round() as usize;
+    for scored in &mut findings.pictures {
+        scored.size = scored.size.map(|size| Size::new(side(size.width), side(size.height)));
+        let found = scored.ranked.iter_mut().chain(&mut scored.candidates).map(|found| &mut found.bounds);
+        for bounds in scored.objects.iter_mut().map(|object| &mut object.bounds).chain(found) {
+            *bounds = bounds.scaled(factor);
+        }
     }
 }

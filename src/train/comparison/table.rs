@@ -8,8 +8,9 @@ use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
-use super::figures::COLUMNS;
+use super::figures::MEASURES;
 use super::{Figures, Run};
+use crate::eval::TextTable;
 
 #[derive(Serialize)]
 pub struct Table {
@@ -62,7 +63,7 @@ impl Table {
         }
         let row = |(variant, runs): &(&String, BTreeMap<u64, Figures>)| {
             let (mut figures, mut less_baseline) = (Estimates::new(), Estimates::new());
-            for (_, key, figure) in COLUMNS {
+            for (_, key, figure) in MEASURES {
                 let gain = |(seed, run)| Some(figure(run)? - figure(results[0].1.get(seed)?)?);
                 let values: Vec<_> = runs.values().filter_map(figure).collect();
                 let gains: Vec<_> = runs.iter().filter_map(gain).collect();
@@ -75,40 +76,33 @@ impl Table {
     }
 }
 
-/// Markdown, with the columns lined up for a terminal.
-fn write_rows(f: &mut fmt::Formatter, rows: &[Row], gains: bool) -> fmt::Result {
-    let cells = |row: &Row| {
-        let figure = |key| match if gains { &row.less_baseline } else { &row.figures }.get(key) {
+/// A column for each variant.
+fn text_table(rows: &[Row], sign: &str, estimates: fn(&Row) -> &Estimates) -> TextTable {
+    let mut table = TextTable::new([""].into_iter().chain(rows.iter().map(|row| row.variant.as_str())));
+    for (heading, key, _) in MEASURES {
+        let cell = |row: &Row| match estimates(row).get(key) {
             Some(Estimate { mean, margin }) => {
-                let sign = if gains && *mean >= 0.0 { "+" } else { "" };
-                format!("{sign}{mean:.2}{}", margin.map_or(String::new(), |margin| format!(" ± {margin:.2}")))
+                let margin = margin.map_or(String::new(), |margin| format!(" ± {margin:.2}"));
+                format!("{}{mean:.2}{margin}", if *mean >= 0.0 { sign } else { "" })
             }
             None => "-".to_owned(),
         };
-        [row.variant.clone(), row.runs.len().to_string()]
-            .into_iter()
-            .chain(COLUMNS.map(|(_, key, _)| figure(key)))
-            .collect()
-    };
-    let headings = ["Variant", "Seeds"].into_iter().chain(COLUMNS.map(|(heading, ..)| heading)).map(str::to_owned);
-    let mut lines: Vec<Vec<String>> = [headings.collect()].into_iter().chain(rows.iter().map(cells)).collect();
-    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<_> = (0..lines[0].len()).map(width).collect();
-    lines.insert(1, widths.iter().map(|&width| "-".repeat(width)).collect());
-    for line in lines {
-        line.iter().zip(&widths).try_for_each(|(cell, width)| write!(f, "| {cell:width$} "))?;
-        writeln!(f, "|")?;
+        table.row([heading.to_owned()].into_iter().chain(rows.iter().map(cell)));
     }
-    Ok(())
+    table
 }
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(f, "On {}, in per cent: means over seeds, with 95% intervals.\n", self.split)?;
-        write_rows(f, &self.variants, false)?;
+        let mut figures = text_table(&self.variants, "", |row| &row.figures);
+        let within = |row: &Row| {
+            format!("{} of {}", row.runs.values().filter(|run| run.tuned.meets_limits()).count(), row.runs.len())
+        };
+        figures.row(["Tuned: runs within limits".to_owned()].into_iter().chain(self.variants.iter().map(within)));
+        writeln!(f, "On {}, in per cent: means over seeds, with 95% intervals.\n\n{figures}", self.split)?;
         if let [baseline, others @ ..] = &self.variants[..] {
-            writeln!(f, "\nLess {}, seed by seed, in points:\n", baseline.variant)?;
-            write_rows(f, others, true)?;
+            let gains = text_table(others, "+", |row| &row.less_baseline);
+            writeln!(f, "\nLess {}, seed by seed, in points:\n\n{gains}", baseline.variant)?;
         }
         let jobs: Vec<_> = self.missing_jobs.iter().map(usize::to_string).collect();
         if jobs.is_empty() {
@@ -116,5 +110,29 @@ impl fmt::Display for Table {
         } else {
             write!(f, "\nJobs with no result yet: {}", jobs.join(","))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Design, Study, write_json};
+    use super::*;
+
+    #[test]
+    fn whatever_results_are_there_are_tabulated_and_paired_by_seed() {
+        let folder = tempfile::tempdir().unwrap();
+        let design = Design { study: Study::Paper, settings: Default::default(), labels_crc32: 0, init_crc32: None };
+        let runs = design.runs(folder.path(), 3);
+        for (job, ap) in [(0, 0.50), (5, 0.60), (10, 0.70), (1, 0.52), (11, 0.74), (8, 0.55)] {
+            write_json(&runs[job].result, &Figures { ap, ..Default::default() }).unwrap();
+        }
+        let table = Table::of(&runs, "test").unwrap();
+        assert_eq!(table.missing_jobs, [2, 3, 4, 6, 7, 9, 12, 13, 14]);
+        let text = table.to_string();
+        let rows: Vec<Vec<_>> =
+            text.lines().filter(|line| line.starts_with("AP")).map(|line| line.split_whitespace().collect()).collect();
+        // Student's t is 4.303 for three seeds, and 12.706 for two.
+        assert_eq!(rows[0].join(" "), "AP 60.00 ± 24.84 63.00 ± 139.77 - 55.00 -");
+        assert_eq!(rows[1].join(" "), "AP +3.00 ± 12.71 - -5.00 -");
     }
 }
