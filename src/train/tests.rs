@@ -66,7 +66,11 @@ fn steady_start(arch: Arch, attention: Option<Attention>) -> (Model, Batch) {
 
 #[test]
 fn the_whole_networks_gradient_matches_finite_differences_in_every_tensor() {
-    let (model, batch) = steady_start(Arch::YoloxNano, Some(Attention::Residual));
+    let (mut model, batch) = steady_start(Arch::YoloxNano, Some(Attention::Residual));
+    // A difference across a ReLU's corner is no gradient, so each is held well on or well off.
+    for (_, bias) in model.weights.0.iter_mut().filter(|(name, _)| name.ends_with("squeeze.bias")) {
+        *bias = candle_core::Tensor::new(&[4.0_f32, -9.0, 4.0, -9.0], bias.device()).unwrap();
+    }
     let (recipe, cells) = (recipe(model.arch, 4, 1), model.graph().cells(SIZE));
     let learner = Learner::new(&model, &Hardware::Cpu(Cpu::default()), &recipe).unwrap();
     let (predictions, raw) = learner.predict(&batch).unwrap();
@@ -220,10 +224,8 @@ fn no_label_of_a_crowded_picture_is_cut() {
     let painted = painted_labels(&recipe, &samples);
     assert!(painted[..12].iter().all(|mosaic| mosaic.len() > 120) && painted[12].len() == 384);
     let cells = Arch::YoloxS.graph(1).cells(recipe.size);
-    assert_eq!(
-        recipe.simota.assign(&cells, &[0.5, 0.5, 0.0, 0.0, 0.0, 0.0].repeat(cells.len()), &painted[12]).len(),
-        384
-    );
+    let matches = recipe.simota.assign(&cells, &[0.5, 0.5, 0.0, 0.0, 0.0, 0.0].repeat(cells.len()), &painted[12]);
+    assert!(painted[12].iter().all(|label| matches.iter().any(|found| found.label == *label)));
 }
 
 #[test]
