@@ -10,7 +10,7 @@ use potato_sorter::vision::QualityMeter;
 /// The reference rig with a coarser camera, whose pictures are quicker to paint.
 pub fn small_rig() -> Settings {
     let mut rig = Settings::default();
-    (rig.camera.size, rig.camera.mm_per_px, rig.picture.max_blur_mm) = (Size::new(320, 240), 2.8, 16.0);
+    (rig.camera.size, rig.camera.mm_per_px) = (Size::new(320, 240), 2.8);
     rig
 }
 

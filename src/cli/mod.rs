@@ -5,6 +5,7 @@ mod bench;
 mod dataset;
 mod dataset_args;
 mod detect;
+mod doctor;
 mod eval;
 mod eval_source;
 mod export;
@@ -38,6 +39,8 @@ struct Cli {
 enum Command {
     /// Sort in real time, on a real rig or the simulated harvester
     Run(run::Args),
+    /// Check camera, link, encoder, air, model and timing, and say how to cure each failure
+    Doctor(doctor::Args),
     /// Turn a recording into valve pulses, in virtual time
     Replay(replay::Replay),
     /// Find objects in pictures
@@ -71,6 +74,7 @@ pub fn main() -> Result<()> {
     let output = Output { json: cli.json };
     match cli.command {
         Command::Run(command) => command.run(output),
+        Command::Doctor(command) => command.run(output),
         Command::Replay(command) => command.run(output),
         Command::Detect(command) => command.run(output),
         Command::Dataset(command) => command.run(output),

@@ -48,8 +48,8 @@ impl ModelArgs {
     }
 
     /// Also gives the rig the model's tuning.
-    pub fn start_inference(&self, rig: &mut Settings) -> Result<Inference> {
-        let (model, options) = (self.load_for_sorting()?, self.sorting_options());
+    pub fn start_inference(&self, model: Model, rig: &mut Settings) -> Result<Inference> {
+        let options = self.sorting_options();
         rig.tuning = model.tuning();
         Inference::start(model.classes.clone(), rig, move || {
             let mut detector = Detector::new(&model, &options)?;

@@ -81,7 +81,8 @@ impl Budget {
         (LAST_CALL_LINKS * link_ms).min(self.available_ms - camera_ms - inference_ms).max(link_ms + PASS_INTERVAL_MS)
     }
 
-    fn highest_speed(&self, stages_ms: [f32; 4], frame_interval_ms: f32) -> f32 {
+    /// The fastest belt that stages of these lengths can sort.
+    pub fn highest_speed(&self, stages_ms: [f32; 4], frame_interval_ms: f32) -> f32 {
         let in_time = self.run_out_mm / (stages_ms.iter().sum::<f32>() + self.lead_ms);
         let often_enough = self.widest_look_spacing_mm / frame_interval_ms.max(stages_ms[Stage::Inference as usize]);
         (1000.0 * in_time.min(often_enough)).floor()

@@ -87,7 +87,7 @@ impl Settings {
         });
         ranges!(problems, self.picture {
             min_brightness: 0.0..=200.0,
-            max_blur_mm: 4.0..=100.0,
+            max_blur_mm: 1.0..=100.0,
             max_dirty_pct: 1.0..=100.0,
         });
         ranges!(problems, self.belt {

@@ -26,6 +26,13 @@ pub enum Order {
     Disarm,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Arming {
+    ByPerson,
+    /// Not by the button either: someone who is checking the rig may have a hand at the nozzles.
+    Never,
+}
+
 pub struct Parts {
     pub controller: Controller,
     pub clock: Arc<dyn Clock>,
@@ -38,6 +45,7 @@ pub struct Parts {
     /// Closing this ends the loop.
     pub orders: Receiver<Order>,
     pub reports: Arc<ArrayQueue<Report>>,
+    pub arming: Arming,
     pub memory_locked: bool,
 }
 
@@ -110,7 +118,7 @@ impl ControlLoop {
             self.handle_frame(frame);
         }
         match self.parts.orders.try_recv() {
-            Ok(Order::Arm) if self.parts.connection.is_some() => _ = self.parts.controller.arm(),
+            Ok(Order::Arm) if self.may_arm() => _ = self.parts.controller.arm(),
             Ok(Order::Disarm) => self.parts.controller.disarm(),
             Ok(Order::Arm) | Err(TryRecvError::Empty) => {}
             Err(TryRecvError::Disconnected) => return false,
@@ -146,7 +154,8 @@ impl ControlLoop {
                 {
                     self.fault_cause = Some((Fault::EncoderJumped, jump.to_string()));
                 }
-                self.parts.controller.handle_board(status.state, status.inputs);
+                let arm_button = status.inputs.arm_button && self.may_arm();
+                self.parts.controller.handle_board(status.state, Inputs { arm_button, ..status.inputs });
                 self.inputs = status.inputs;
                 status.exposure.inspect(|exposure| self.parts.exposures.latch(exposure.time_us));
                 self.count_shots(&status);
@@ -192,6 +201,10 @@ impl ControlLoop {
         {
             self.parts.controller.handle_failed_look(Fault::InferenceHung);
         }
+    }
+
+    fn may_arm(&self) -> bool {
+        self.parts.connection.is_some() && self.parts.arming == Arming::ByPerson
     }
 
     fn fault(&mut self, fault: Fault, cause: Error) {

@@ -11,9 +11,9 @@ mod sorter;
 mod trial;
 pub mod virtual_rig;
 
-pub use control_loop::Order;
+pub use control_loop::{Arming, Order};
 pub use exposures::Exposures;
 pub use inference::{Inference, quality_meter};
 pub use report::{Percentiles, Report};
-pub use sorter::{Hardware, Sorter, Stopped};
+pub use sorter::{Hardware, Linked, Sorter, Stopped};
 pub use trial::{Trial, VirtualSorter, run_trial};

@@ -36,6 +36,17 @@ impl Report {
         format!("{}{}", self.state, cause.unwrap_or_default())
     }
 
+    /// A list for people, or `None` if the system has allowed everything.
+    pub fn denied_privileges(&self) -> Option<String> {
+        let privileges = [
+            (self.real_time_priority, "real-time priority (ulimit -r 40)"),
+            (self.network_priority, "priority for the network (ulimit -e 40)"),
+            (self.memory_locked, "locked memory (ulimit -l unlimited)"),
+        ];
+        let denied: Vec<_> = privileges.iter().filter(|(allowed, _)| !allowed).map(|(_, name)| *name).collect();
+        (!denied.is_empty()).then(|| denied.join(", "))
+    }
+
     pub fn per_second(&self, count: u64) -> f64 {
         count as f64 / self.seconds.max(1e-3)
     }

@@ -7,10 +7,10 @@ use anyhow::{Context, Result, anyhow};
 use crossbeam::channel::{Sender, bounded};
 use crossbeam::queue::ArrayQueue;
 
-use super::control_loop::{ControlLoop, Order, Parts};
+use super::control_loop::{Arming, ControlLoop, Order, Parts};
 use super::{Exposures, Inference, Report, capture};
 use crate::control::{Controller, Settings, Stage};
-use crate::drivers::serial::{Link, Port};
+use crate::drivers::serial::{Connection, Link, Port};
 use crate::drivers::{Camera, Clock, lock_memory};
 
 const WAITING_ORDERS: usize = 16;
@@ -19,6 +19,14 @@ pub struct Hardware {
     pub clock: Arc<dyn Clock>,
     pub camera: Box<dyn Camera>,
     pub board: Port,
+}
+
+/// Hardware whose board has answered.
+pub struct Linked {
+    pub clock: Arc<dyn Clock>,
+    pub camera: Box<dyn Camera>,
+    pub link: Link,
+    pub connection: Connection,
 }
 
 /// Dropping it stops the threads and disarms the board too, but only [`Sorter::stop`] waits for that.
@@ -39,10 +47,15 @@ impl Sorter {
     /// Starts disarmed, once the board has answered.
     pub fn start(settings: &Settings, hardware: Hardware, inference: Inference) -> Result<Self> {
         let Hardware { clock, camera, board } = hardware;
-        let mut controller = Controller::live(settings, &inference.classes)?;
-        let memory_locked = lock_memory();
         let (link, connection) = Link::open(board, settings.board(), clock.clone())?;
+        Self::start_linked(settings, Linked { clock, camera, link, connection }, inference, Arming::ByPerson)
+    }
+
+    pub fn start_linked(settings: &Settings, hardware: Linked, inference: Inference, arming: Arming) -> Result<Self> {
+        let Linked { clock, camera, link, connection } = hardware;
+        let mut controller = Controller::live(settings, &inference.classes)?;
         controller.record_stage(Stage::Link, link.round_trip_us());
+        let memory_locked = lock_memory();
         let ((orders, inbox), (_keep_capturing, stop_capturing)) = (bounded(WAITING_ORDERS), bounded(0));
         let (frames, reports) = (capture::start(camera, stop_capturing)?, Arc::new(ArrayQueue::new(1)));
         let parts = Parts {
@@ -55,6 +68,7 @@ impl Sorter {
             inference,
             orders: inbox,
             reports: reports.clone(),
+            arming,
             memory_locked,
         };
         let control = thread::Builder::new().name("control".into()).spawn(|| ControlLoop::new(parts).run())?;

@@ -1,1 +1,3 @@
 //! Guided calibration and health checks, apart from the terminal or screen that shows them.
+
+pub mod doctor;

@@ -43,7 +43,7 @@ impl Args {
         let interrupts = interrupts()?;
         let file = Rig::load(self.config.as_deref())?;
         let mut rig = file.config.control();
-        let inference = self.model.start_inference(&mut rig)?;
+        let inference = self.model.start_inference(self.model.load_for_sorting()?, &mut rig)?;
         let Connected { hardware, harvester } = file.connect()?;
         let mut status_line = StatusLine::new();
         let place = if harvester.is_some() { "Simulated harvester" } else { "Real rig" };

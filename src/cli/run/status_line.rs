@@ -66,14 +66,8 @@ impl StatusLine {
 
     fn announce_changes(&mut self, report: &Report, is_real: bool) {
         let before = self.state.replace(report.state);
-        let privileges = [
-            (report.real_time_priority, "real-time priority (ulimit -r 40)"),
-            (report.network_priority, "priority for the network (ulimit -e 40)"),
-            (report.memory_locked, "locked memory (ulimit -l unlimited)"),
-        ];
-        let denied: Vec<_> = privileges.iter().filter(|(allowed, _)| !allowed).map(|(_, name)| *name).collect();
-        if before.is_none() && !denied.is_empty() {
-            self.say(format_args!("Not allowed: {}. Other work can delay the sorter.", denied.join(", ")));
+        if let Some(denied) = report.denied_privileges().filter(|_| before.is_none()) {
+            self.say(format_args!("Not allowed: {denied}. Other work can delay the sorter."));
         }
         match report.state {
             state if before == Some(state) => {}

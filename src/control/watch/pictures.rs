@@ -20,7 +20,7 @@ pub struct PictureSettings {
 
 impl Default for PictureSettings {
     fn default() -> Self {
-        Self { min_brightness: 45.0, max_blur_mm: 9.0, max_dirty_pct: 25.0 }
+        Self { min_brightness: 45.0, max_blur_mm: 8.5, max_dirty_pct: 25.0 }
     }
 }
 

@@ -22,7 +22,9 @@ pub fn edge_width_px(grey: &Grey, cells: &[Cell]) -> Option<f32> {
         let sharpest = (widths.len() as f32 * SHARPEST_SHARE) as usize;
         nth_smallest(&mut widths, sharpest).filter(|_| widths.len() >= LEAST_EDGES)
     });
-    across.into_iter().chain(down).reduce(f32::max)
+    let width_px = across.into_iter().chain(down).reduce(f32::max)?;
+    // A perfect edge measures two pixels, which is no fault of a coarse camera's lens.
+    Some((width_px.powi(2) - 4.0).max(0.0).sqrt())
 }
 
 fn width_at(grey: &Grey, centre: usize, stride: usize) -> Option<f32> {

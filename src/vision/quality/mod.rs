@@ -80,6 +80,9 @@ impl QualityMeter {
 impl Grey {
     /// Takes the green channel, which has the least noise and, on a Bayer sensor, the most detail.
     fn fill(&mut self, picture: &Picture, step: usize) {
+        if step == 1 {
+            return self.levels.iter_mut().zip(picture.as_chunks::<3>().0).for_each(|(level, pixel)| *level = pixel[1]);
+        }
         let row_bytes = 3 * picture.width() as usize;
         let mut sums = vec![0u16; row_bytes / 3];
         for (grey_row, rows) in self.levels.chunks_mut(self.width.max(1)).zip(picture.chunks_exact(row_bytes * step)) {
