@@ -87,7 +87,9 @@ pub fn time_budget(rig: &Settings, report: &Report) -> Finding {
 
 fn cure_for(stage: Stage) -> &'static str {
     match stage {
-        Stage::Camera => "Frames come later than `timing.camera_ms`: use a smaller picture or a faster port, or raise it.",
+        Stage::Camera => {
+            "Frames come later than `timing.camera_ms`: use a smaller picture or a faster port, or raise it."
+        }
         Stage::Inference => "The network passes `timing.inference_ms`: use a GPU or a smaller model, or raise it.",
         Stage::Control => "The control loop passes `timing.control_ms`: allow it real-time priority, or raise it.",
         Stage::Link => "Commands take longer than `timing.link_ms`: check the cable and the adapter, or raise it.",

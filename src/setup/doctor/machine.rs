@@ -86,7 +86,11 @@ pub fn air(report: &Report) -> Finding {
 
 pub fn switches(report: &Report) -> Finding {
     if report.inputs.emergency_stop {
-        Finding::failed(Part::Switches, "the emergency stop is pressed", "Release it. A broken wire reads as pressed too.")
+        Finding::failed(
+            Part::Switches,
+            "the emergency stop is pressed",
+            "Release it. A broken wire reads as pressed too.",
+        )
     } else if report.inputs.service_enable {
         let cure = "It must spring back when let go. If nobody holds it, check its wiring.";
         Finding::warning(Part::Switches, "the service-enable switch is on", cure)
