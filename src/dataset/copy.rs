@@ -29,6 +29,17 @@ impl Dataset {
         sides
     }
 
+    pub fn ensure_can_copy_to(&self, destination: &Path) -> Result<()> {
+        // There it would be read as a part of this set.
+        let (source, full) = (self.root.canonicalize()?, std::path::absolute(destination)?);
+        let is_inside = full
+            .ancestors()
+            .find_map(|folder| folder.canonicalize().ok())
+            .is_some_and(|real| real.starts_with(&source));
+        ensure!(!is_inside, "{} is inside the set that is being read; write elsewhere", destination.display());
+        Writer::ensure_free(destination)
+    }
+
     /// `sides` has each sample's split. `proceed` is called for each picture, and its error stops the work.
     pub fn copy_to(
         &self,
@@ -37,13 +48,7 @@ impl Dataset {
         sides: &[&str],
         proceed: impl Fn() -> Result<()> + Sync,
     ) -> Result<Copied> {
-        // There it would be read as a part of this set.
-        let (source, full) = (self.root.canonicalize()?, std::path::absolute(destination)?);
-        let is_inside = full
-            .ancestors()
-            .find_map(|folder| folder.canonicalize().ok())
-            .is_some_and(|real| real.starts_with(&source));
-        ensure!(!is_inside, "{} is inside the set that is being read; write elsewhere", destination.display());
+        self.ensure_can_copy_to(destination)?;
         let writer = Writer::create_like(destination, format, self)?;
         let copy = |((sample, side), name): ((&Sample, &&str), String)| {
             proceed().and_then(|()| writer.add_sample(&name, side, sample))

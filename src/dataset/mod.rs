@@ -1,11 +1,16 @@
 //! Labelled pictures on disk, in the formats that labelling tools write.
 
+mod census;
 mod copy;
 mod formats;
+mod kin;
 mod layout;
 mod problem;
 mod read;
 mod sample;
+mod sheet;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -15,10 +20,13 @@ use anyhow::{Context, Result, bail};
 use encoding_rs::Encoding;
 use tempfile::TempDir;
 
+pub use census::{Census, Named, SIZE_BINS, size_bin};
 pub use copy::Copied;
 pub use formats::Format;
+pub use kin::{Likenesses, Partition, Plan};
 pub use problem::{Kind, Problem};
 pub use sample::{CocoId, CocoRecord, Sample, Truth};
+pub use sheet::contact_sheet;
 pub use writer::Writer;
 
 /// How many errors a refusal spells out.
@@ -103,7 +111,7 @@ impl Dataset {
 /// The one rule by which class names are compared: letter case and surrounding space do not count, and the
 /// Japanese names in the paper's labels mean potato, clod and stone.
 pub fn class_key(name: &str) -> String {
-    match name.trim().to_lowercase().as_str() {
+    match name.replace(char::is_control, " ").trim().to_lowercase().as_str() {
         "baresho" => "potato",
         "dokai" => "clod",
         "ishi" => "stone",

@@ -32,9 +32,18 @@ pub struct CocoRecord {
 
 /// Most tools number their pictures, and some name them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(untagged, expecting = "an id must be a whole number or text")]
+#[serde(untagged, from = "WrittenId")]
 pub enum CocoId {
     Number(i64),
+    Text(String),
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "an id must be a number or text")]
+enum WrittenId {
+    Whole(i64),
+    /// As ids become on their way through an array of boxes.
+    Decimal(f64),
     Text(String),
 }
 
@@ -68,6 +77,16 @@ impl From<&Label> for Truth {
         let [x0, y0, x1, y1] = label.bounds.corners().map(f64::from);
         let (xywh, area) = ([x0, y0, x1 - x0, y1 - y0], (x1 - x0) * (y1 - y0));
         Self { class_id: label.class_id, xywh, area, crowd: false, difficult: label.difficult }
+    }
+}
+
+impl From<WrittenId> for CocoId {
+    fn from(id: WrittenId) -> Self {
+        match id {
+            WrittenId::Whole(number) => Self::Number(number),
+            WrittenId::Decimal(number) => Self::Text(number.to_string()).normalised(),
+            WrittenId::Text(text) => Self::Text(text).normalised(),
+        }
     }
 }
 

@@ -29,10 +29,9 @@ pub struct Writer {
 impl Writer {
     /// Refuses a destination that holds anything.
     pub fn create(destination: &Path, format: Format, classes: Vec<String>) -> Result<Self> {
+        Self::ensure_free(destination)?;
         let create = || -> Result<Self> {
             let destination = destination.canonicalize().or_else(|_| std::path::absolute(destination))?;
-            let is_free = !destination.exists() || fs::read_dir(&destination)?.next().is_none();
-            ensure!(is_free, "the folder is not empty; name a new one");
             let parent = destination.parent().context("it has no parent folder")?;
             fs::create_dir_all(parent)?;
             let open_to_all = Permissions::from_mode(0o777);
@@ -41,6 +40,13 @@ impl Writer {
             Ok(Self { draft, destination, format, classes, category_ids, entries: Mutex::default() })
         };
         create().with_context(|| failure(destination))
+    }
+
+    pub fn ensure_free(destination: &Path) -> Result<()> {
+        let is_free =
+            !destination.exists() || fs::read_dir(destination).with_context(|| failure(destination))?.next().is_none();
+        ensure!(is_free, "{}: the folder is not empty; name a new one", failure(destination));
+        Ok(())
     }
 
     /// For another set's classes. COCO's category ids are kept, as detections refer to them.

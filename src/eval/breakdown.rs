@@ -4,12 +4,10 @@ use serde::Serialize;
 
 use super::tally::take;
 use super::{Findings, Rate, Scored};
+pub use crate::dataset::SIZE_BINS;
+use crate::dataset::size_bin;
 use crate::domain::{Class, Detection};
 use crate::vision::Thresholds;
-
-/// The paper's bins, by a box's area in the source picture's pixels.
-pub const SIZE_BINS: [&str; 5] = ["<3k", "3-6k", "6-12k", "12-24k", ">24k"];
-const SIZE_EDGES_PX: [f32; 4] = [3000.0, 6000.0, 12_000.0, 24_000.0];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Accuracy {
@@ -54,7 +52,7 @@ impl Breakdown {
                 let named = found.as_ref().map_or(nothing, |found| found.class_id);
                 confusion[label][named] += 1;
                 let bounds = object.map(|object| object.bounds).or(found.map(|found| scored.visible(found.bounds)));
-                let bin = SIZE_EDGES_PX.partition_point(|&edge| edge <= bounds.unwrap_or_default().area());
+                let bin = size_bin(bounds.unwrap_or_default());
                 if label != nothing {
                     accuracy[label][bin].recall.note(label == named);
                 }

@@ -63,7 +63,6 @@ pub fn parse(file: &Path, text: &str) -> Result<Parsed> {
     let names = read_categories(&mut parsed, &categories, &annotations);
     let mut pages = HashMap::new();
     for Image { id, file_name, width, height } in images {
-        let id = id.normalised();
         if pages.insert(id.clone(), parsed.pages.len()).is_some() {
             parsed.report(Kind::BadFile, format!("two images have the id {id}"));
         }
@@ -76,7 +75,7 @@ pub fn parse(file: &Path, text: &str) -> Result<Parsed> {
             None => Position("annotation number", number),
         };
         let read = || {
-            let id = annotation.image_id.clone().context("it has no image_id")?.normalised();
+            let id = annotation.image_id.clone().context("it has no image_id")?;
             let page = pages.get(&id).with_context(|| format!("no image has its image_id, {id}"))?;
             Ok((*page, object(&annotation, position, &names)?))
         };

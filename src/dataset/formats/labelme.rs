@@ -13,7 +13,7 @@ use super::{Entry, Extent, Format, Loose, Object, Page, Parsed, Position, around
 use crate::dataset::Kind;
 
 /// Labels that LabelMe's own converters do not take for objects.
-const RESERVED: [&str; 2] = ["__ignore__", "_background_"];
+pub const RESERVED: [&str; 2] = ["__ignore__", "_background_"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -78,7 +78,7 @@ fn object(shape: &Shape, kind: &str, position: Position) -> Result<Option<Object
     let point = |pair: &Vec<Loose>| Some([pair.first()?.number()?, pair.get(1)?.number()?]);
     let points: Vec<_> = shape.points.iter().map(point).collect::<Option<_>>().context("a point is not two numbers")?;
     let bounds = || around(points.iter().copied()).context("it has no points");
-    let (xywh, extent) = match (kind.to_lowercase().as_str(), &points[..]) {
+    let (xywh, extent) = match (kind.trim().to_lowercase().as_str(), &points[..]) {
         ("circle", &[[x, y], [rim_x, rim_y]]) => {
             let diameter = 2.0 * (rim_x - x).hypot(rim_y - y);
             (centred(x, y, diameter, diameter), Extent::Around)

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::{Tree, read_text};
-use crate::dataset::formats::Parsed;
+use crate::dataset::formats::{Parsed, labelme};
 use crate::dataset::layout::{self, has_extension};
 use crate::dataset::{Format, Kind, Problem, ReadOptions, Sample, class_key};
 use crate::domain::Class;
@@ -115,7 +115,7 @@ fn usage(parsed: &[Parsed]) -> BTreeMap<&str, Usage<'_>> {
 fn listed(tree: &Tree, parsed: &[Parsed], options: &ReadOptions, problems: &mut Vec<Problem>) -> Vec<String> {
     if parsed.first().is_some_and(|file| matches!(file.format, Format::Voc | Format::Labelme)) {
         let names = read_lists(tree, options, problems).into_iter().flat_map(|(_, names)| names);
-        return names.filter(|name| !name.starts_with('_')).collect();
+        return names.filter(|name| !labelme::RESERVED.contains(&name.as_str())).collect();
     }
     parsed.iter().flat_map(|file| &file.classes).map(|(name, _)| name.clone()).collect()
 }

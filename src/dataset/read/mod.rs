@@ -13,7 +13,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::{Dataset, Kind, ReadOptions, problem};
+use super::{Dataset, Kind, ReadOptions, Sample, problem};
 use crate::files;
 use classes::Classes;
 use pictures::Pictures;
@@ -30,7 +30,8 @@ pub fn dataset(root: &Path, options: &ReadOptions) -> Result<Dataset> {
     parsed.iter_mut().for_each(|file| problems.append(&mut file.problems));
     let classes = Classes::of(&tree, &parsed, options, &mut problems);
     let (found, unpacked) = samples::resolve(&tree, parsed, &pictures, &classes, options, &mut problems);
-    let (samples, splits) = splits::assign(&tree, format, settings.as_ref(), found, options, &mut problems);
+    let (mut samples, splits) = splits::assign(&tree, format, settings.as_ref(), found, options, &mut problems);
+    drop_shared_folders(&mut samples);
     let has_errors = problems.iter().any(|problem| problem.kind.is_error());
     ensure!(has_errors || !samples.is_empty(), "{} lists no pictures", root.display());
     problems
@@ -47,6 +48,14 @@ pub fn dataset(root: &Path, options: &ReadOptions) -> Result<Dataset> {
         splits,
         _unpacked: unpacked,
     })
+}
+
+/// A folder that holds every picture, such as `VOC2007`, tells none of them apart.
+fn drop_shared_folders(samples: &mut [Sample]) {
+    let first = samples.first().map_or("", |sample| &sample.name);
+    let is_shared = |end: &usize| samples.iter().all(|sample| sample.name.starts_with(&first[..*end]));
+    let shared = first.rmatch_indices('/').map(|(at, _)| at + 1).find(is_shared).unwrap_or(0);
+    samples.iter_mut().for_each(|sample| sample.name.replace_range(..shared, ""));
 }
 
 /// Errors do not name the file, as a problem does that. A byte-order mark decides the encoding, then an XML

@@ -35,14 +35,15 @@ impl Pictures {
             let twin =
                 real.iter().map(|part| if part == "labels" { "images".as_ref() } else { part }).collect::<PathBuf>();
             let parent = real.parent().unwrap_or(&real).to_owned();
+            // A `data` folder out there may hold anything.
+            let holds_pictures = |name: &str| layout::is_structural(name) && !name.eq_ignore_ascii_case("data");
             let found = [twin, parent].into_iter().find_map(|near| {
-                let paths = pictures_under(&near, layout::is_structural, &mut Vec::new()).ok()?;
+                let paths = pictures_under(&near, holds_pictures, &mut Vec::new()).ok()?;
                 (!paths.is_empty()).then_some((near, paths))
             });
             (folder, paths) = found.unwrap_or((folder, paths));
         }
-        let all: Vec<_> =
-            paths.into_iter().map(|path| (Place::of_file(&path, &folder), path)).map(|(a, b)| (b, a)).collect();
+        let all: Vec<_> = paths.iter().map(|path| (path.clone(), Place::of_file(path, &folder))).collect();
         let (mut by_place, mut by_stem) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
         for (index, (_, place)) in all.iter().enumerate() {
             by_place.entry(Place { split: place.split, name: place.name.to_lowercase() }).or_default().push(index);
@@ -67,15 +68,12 @@ impl Pictures {
         let is_open = |index: &usize| place.split.zip(self.all[*index].1.split).is_none_or(|(own, other)| own == other);
         let mut candidates: Vec<_> = candidates.iter().copied().filter(is_open).collect();
         let file = written.and_then(|written| layout::parts(written).pop()).unwrap_or_default();
-        let tests: [&dyn Fn(&(PathBuf, Place)) -> bool; 2] =
-            [&|(path, _)| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(file)), &|(_, other)| {
-                other.stem() == place.stem()
-            }];
-        for test in tests {
-            if candidates.iter().any(|&index| test(&self.all[index])) {
-                candidates.retain(|&index| test(&self.all[index]));
-            }
-        }
+        let fit = |index: &usize| {
+            let (path, other) = &self.all[*index];
+            (path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(file)), other.stem() == place.stem())
+        };
+        let best = candidates.iter().map(fit).max();
+        candidates.retain(|index| Some(fit(index)) == best);
         if let [first, second, ..] = candidates[..] {
             bail!("its picture could be {} or {}", self.all[first].0.display(), self.all[second].0.display());
         }

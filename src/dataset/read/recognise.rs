@@ -95,10 +95,11 @@ fn unreadable(problem: Problem, format: Format) -> Parsed {
 
 fn may_be_yolo(file: &Path, tree: &Tree) -> bool {
     let inside = file.strip_prefix(&tree.root).unwrap_or(file);
-    has_extension(file, &["txt"])
-        && !is_class_list(file)
-        && !inside.iter().any(|part| part.eq_ignore_ascii_case("ImageSets"))
-        && !(inside.iter().count() == 1 && layout::split_of_folder(&layout::stem(file)).is_some())
+    let is_split_list = || {
+        inside.iter().any(|part| part.eq_ignore_ascii_case("ImageSets"))
+            || (inside.iter().count() == 1 && layout::split_of_folder(&layout::stem(file)).is_some())
+    };
+    has_extension(file, &["txt"]) && !is_class_list(file) && !is_split_list()
 }
 
 /// A wrong order would swap potatoes and stones, so all of a set's class lists must agree.
@@ -121,7 +122,7 @@ fn yolo_key(
     lists.extend(all.iter().map(|settings| (settings.file.clone(), settings.names.clone())));
     *settings =
         all.into_iter().min_by_key(|settings| (settings.file.iter().count(), layout::stem(&settings.file) != "data"));
-    let longest = lists.iter().max_by_key(|(_, names)| names.len());
+    let longest = lists.iter().filter(|(_, names)| !names.is_empty()).max_by_key(|(_, names)| names.len());
     if let Some((first, fullest)) = longest {
         let keys = |names: &[String]| names.iter().map(|name| crate::dataset::class_key(name)).collect::<Vec<_>>();
         for (file, names) in lists.iter().filter(|(_, names)| !keys(fullest).starts_with(&keys(names))) {

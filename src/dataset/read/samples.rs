@@ -143,12 +143,6 @@ impl Resolver<'_> {
             if let Some(found) = indexed(&Place { split: place.split, ..Place::of_text(written) })? {
                 return Ok(Some(found));
             }
-            // A file's name may mention a split that its pictures are not filed under.
-            if page.coco_id.is_some() && Place::of_file(file, &self.tree.root).split.is_none() && page.split.is_none() {
-                if let Some(found) = indexed(&Place::of_text(written))? {
-                    return Ok(Some(found));
-                }
-            }
             let path = as_written(file, written);
             if path.is_file() {
                 return Ok(Some((path, None)));

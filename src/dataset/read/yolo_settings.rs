@@ -30,7 +30,7 @@ pub struct Source {
 #[derive(Deserialize)]
 struct Outline {
     names: Option<serde_json::Value>,
-    nc: Option<usize>,
+    nc: Option<String>,
     kpt_shape: Option<IgnoredAny>,
     path: Option<String>,
     train: Option<Paths>,
@@ -70,8 +70,8 @@ impl YoloSettings {
             }
             Some(_) => parse::<Names<_>>(&text)?.names,
         };
-        let count = outline.nc.unwrap_or(names.len());
-        ensure!(count == names.len(), "nc is {count}, but it has {} names", names.len());
+        let count = outline.nc.unwrap_or(names.len().to_string());
+        ensure!(count.trim().parse() == Ok(names.len() as f32), "nc is {count}, but it has {} names", names.len());
         let mut sources = Vec::new();
         for (split, paths) in [(TRAIN, outline.train), (VAL, outline.val), (TEST, outline.test)] {
             let paths = match paths {
