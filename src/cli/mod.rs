@@ -2,6 +2,7 @@
 
 mod ablate;
 mod bench;
+mod calibrate;
 mod dataset;
 mod dataset_args;
 mod detect;
@@ -41,6 +42,8 @@ enum Command {
     Run(run::Args),
     /// Check camera, link, encoder, air, model and timing, and say how to cure each failure
     Doctor(doctor::Args),
+    /// Measure a rig, step by step, and save the results in its configuration
+    Calibrate(calibrate::Calibrate),
     /// Turn a recording into valve pulses, in virtual time
     Replay(replay::Replay),
     /// Find objects in pictures
@@ -75,6 +78,7 @@ pub fn main() -> Result<()> {
     match cli.command {
         Command::Run(command) => command.run(output),
         Command::Doctor(command) => command.run(output),
+        Command::Calibrate(command) => command.run(output),
         Command::Replay(command) => command.run(output),
         Command::Detect(command) => command.run(output),
         Command::Dataset(command) => command.run(output),

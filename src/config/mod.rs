@@ -1,6 +1,7 @@
 //! The configuration file: each part's settings under one format version. `docs/configuration.md` lists the keys.
 
 mod explain;
+mod save;
 
 use std::path::Path;
 
@@ -16,6 +17,7 @@ use crate::drivers::gpio::GpioSettings;
 use crate::drivers::serial::BoardPort;
 use crate::files;
 use crate::sim::SimulatorSettings;
+pub use save::{Change, Draft};
 
 pub const FORMAT_VERSION: i64 = 1;
 
@@ -57,15 +59,30 @@ impl Default for Version {
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
         let text = files::read_text(path, 1)?;
-        let mut config =
-            Self::parse(&text).with_context(|| format!("cannot use the configuration {}", path.display()))?;
-        if let (Some(capture), Some(folder)) = (&mut config.capture, path.parent()) {
+        let config = Self::parse(&text).with_context(|| format!("cannot use the configuration {}", path.display()))?;
+        Ok(config.read_from(path))
+    }
+
+    fn read_from(mut self, path: &Path) -> Self {
+        if let (Some(capture), Some(folder)) = (&mut self.capture, path.parent()) {
             capture.start_paths_from(folder);
         }
-        Ok(config)
+        self
     }
 
     pub fn parse(text: &str) -> Result<Self> {
+        let (config, missing) = Self::parse_incomplete(text)?;
+        ensure!(
+            missing.is_empty(),
+            "it lacks `{}`, which must be measured on each rig (see `calibrate`)",
+            missing.join("`, `")
+        );
+        config.check().map_err(|problems| explain::problems(text, &problems))?;
+        Ok(config)
+    }
+
+    /// Unchecked, and with the required keys that it lacks.
+    fn parse_incomplete(text: &str) -> Result<(Self, Vec<String>)> {
         let table: toml::Table = toml::from_str(text).map_err(|error| explain::toml_error(text, &error))?;
         // The version goes first: the keys of another version would only give misleading errors.
         match table.get("version") {
@@ -80,11 +97,9 @@ impl Config {
             .iter()
             .flat_map(|&(section, keys)| keys.iter().map(move |&key| (section, key)))
             .filter(|&(section, key)| table.get(section).and_then(|keys| keys.get(key)).is_none())
-            .map(|(section, key)| format!("`{section}.{key}`"))
+            .map(|(section, key)| format!("{section}.{key}"))
             .collect();
-        ensure!(missing.is_empty(), "it lacks {}, which must be measured on each rig", missing.join(", "));
-        config.check().map_err(|problems| explain::problems(text, &problems))?;
-        Ok(config)
+        Ok((config, missing))
     }
 
     pub fn control(&self) -> control::Settings {

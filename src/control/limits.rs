@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use potato_sorter_calibration::Optics;
 use potato_sorter_firmware_proto::{Encoder, MAX_NOZZLES, TICKS_PER_TOOTH};
 
 use super::settings::LONGEST_STALL_MS;
@@ -55,6 +56,7 @@ impl Settings {
     /// Names every value out of range; failing that, every contradiction; failing that, a time budget not met.
     pub fn check(&self) -> Result<(), Problems> {
         self.values_out_of_range().into_result()?;
+        self.unsound_optics().into_result()?;
         self.contradictions().into_result()?;
         Budget::of(self).check()
     }
@@ -77,7 +79,7 @@ impl Settings {
         problems.into_result()
     }
 
-    fn values_out_of_range(&self) -> Problems {
+    pub fn values_out_of_range(&self) -> Problems {
         let mut problems = Problems::default();
         ranges!(problems, self.camera {
             mm_per_px: 0.01..=20.0,
@@ -90,6 +92,19 @@ impl Settings {
             max_blur_mm: 1.0..=100.0,
             max_dirty_pct: 1.0..=100.0,
         });
+        if let Some(optics) = &self.camera.optics {
+            for (key, values, range) in [
+                ("focal_px", &optics.focal_px[..], 20.0..=1e6),
+                ("centre_px", &optics.centre_px, 0.0..=65_535.0),
+                ("radial", &optics.radial, -1e4..=1e4),
+                ("tangential", &optics.tangential, -0.2..=0.2),
+                ("tilt_along_deg", &[optics.tilt_along_deg], -45.0..=45.0),
+                ("tilt_across_deg", &[optics.tilt_across_deg], -45.0..=45.0),
+                ("turn_deg", &[optics.turn_deg], -20.0..=20.0),
+            ] {
+                values.iter().for_each(|&value| problems.within(&format!("camera.optics.{key}"), value, range.clone()));
+            }
+        }
         ranges!(problems, self.belt {
             width_mm: 20.0..=5000.0,
             end_mm: 100.0..=20_000.0,
@@ -147,6 +162,20 @@ impl Settings {
             link_ms: 0.1..=1000.0,
             heartbeat_timeout_ms: 10.0..=1000.0,
         });
+        problems
+    }
+
+    fn unsound_optics(&self) -> Problems {
+        let (camera, mut problems) = (&self.camera, Problems::default());
+        let Some(Optics { centre_px: [x, y], .. }) = camera.optics else { return problems };
+        let is_central = |at: f64, side: usize| (at / side as f64 - 0.5).abs() < 0.15;
+        problems.require(
+            is_central(x, camera.size.width) && is_central(y, camera.size.height),
+            "camera.optics.centre_px",
+            format_args!("is far from the middle of a picture of {}; calibrate `map` at this size", camera.size),
+        );
+        let cause = "folds the picture over, or looks too far from straight down; calibrate `map` again";
+        problems.require(camera.map().is_sound(), "camera.optics", cause);
         problems
     }
 

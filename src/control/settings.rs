@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use potato_sorter_calibration::{BeltMap, Direction, TicksPerMm};
+use potato_sorter_calibration::{BeltMap, Direction, Optics, StraightMap, TicksPerMm};
 use potato_sorter_firmware_proto::{BoardSettings, Encoder};
 use serde::{Deserialize, Serialize};
 
@@ -71,6 +71,8 @@ pub struct CameraSettings {
     pub fps: f32,
     /// By how much the camera's timestamps are later than its exposures.
     pub latency_ms: f32,
+    /// `None` for a camera that looks straight down through a perfect lens.
+    pub optics: Option<Optics>,
 }
 
 impl Default for CameraSettings {
@@ -84,21 +86,16 @@ impl Default for CameraSettings {
             margin_mm: 48.0,
             fps: 55.0,
             latency_ms: 0.0,
+            optics: None,
         }
     }
 }
 
 impl CameraSettings {
     pub fn map(&self) -> BeltMap {
-        let Self { size, mm_per_px, belt_runs, mirrored, margin_mm, .. } = *self;
-        BeltMap {
-            width_px: size.width as f32,
-            height_px: size.height as f32,
-            mm_per_px,
-            belt_runs,
-            mirrored,
-            margin_mm,
-        }
+        let Self { size, mm_per_px, belt_runs, mirrored, margin_mm, optics, .. } = *self;
+        let (width_px, height_px) = (size.width as f32, size.height as f32);
+        BeltMap::new(StraightMap { width_px, height_px, mm_per_px, belt_runs, mirrored, margin_mm }, optics)
     }
 }
 

@@ -1,13 +1,10 @@
 //! One detection, in belt millimetres.
 
-use potato_sorter_calibration::{BeltMap, BeltPoint, Pixel};
+use potato_sorter_calibration::{BeltMap, BeltPoint, Outline, Pixel};
 
 use super::Settings;
 use super::evidence::{ClassTable, Opinion};
 use crate::domain::{Class, Detection};
-
-/// A box that ends within this share of the picture from its edge may be cut by it.
-const EDGE_SHARE: f32 = 0.008;
 
 /// A box on the belt.
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +60,7 @@ pub struct View {
     /// Ends at the picture's edge or the belt's end, whichever is first.
     pub length_mm: f32,
     belt_width_mm: f32,
+    height_ratio: f32,
     classes: ClassTable,
 }
 
@@ -70,7 +68,13 @@ impl View {
     pub fn new(settings: &Settings, classes: &[Class]) -> Self {
         let map = settings.camera.map();
         let (length_mm, belt_width_mm) = (map.view_length_mm().min(settings.belt.end_mm), settings.belt.width_mm);
-        Self { map, length_mm, belt_width_mm, classes: ClassTable::new(classes, settings) }
+        Self {
+            map,
+            length_mm,
+            belt_width_mm,
+            height_ratio: settings.crop.height_ratio,
+            classes: ClassTable::new(classes, settings),
+        }
     }
 
     pub fn knows(&self, detection: &Detection) -> bool {
@@ -80,19 +84,14 @@ impl View {
     /// `None` for a box that is empty, or beside the belt.
     pub fn sight(&self, detection: &Detection) -> Option<Sighting> {
         let [x0, y0, x1, y1] = detection.bounds.corners();
-        let [a, b] = [Pixel { x: x0, y: y0 }, Pixel { x: x1, y: y1 }].map(|corner| self.map.to_belt(corner));
-        let (left_mm, right_mm) = self.map.view_across_mm();
-        let (rear, front) = (a.along_mm.min(b.along_mm).max(0.0), a.along_mm.max(b.along_mm).min(self.length_mm));
-        let (near, far) = (a.across_mm.min(b.across_mm).max(left_mm), a.across_mm.max(b.across_mm).min(right_mm));
-        if front - rear < self.map.mm_per_px
-            || far - near < self.map.mm_per_px
-            || far < 0.0
-            || near > self.belt_width_mm
-        {
+        let corners = [Pixel { x: x0, y: y0 }, Pixel { x: x1, y: y1 }];
+        let Outline { along_mm: [rear, front], across_mm: [near, far], cut_along, cut_across } =
+            self.map.outline(corners, self.height_ratio)?;
+        let front = front.min(self.length_mm);
+        if front - rear < self.map.straight().mm_per_px || far < 0.0 || near > self.belt_width_mm {
             return None;
         }
-        let edge_mm = EDGE_SHARE * self.map.view_length_mm();
-        let cut = match (rear < edge_mm, front > self.length_mm - edge_mm) {
+        let cut = match (cut_along[0], cut_along[1] || front > self.length_mm - self.map.edge_mm()) {
             (true, _) => Cut::Rear,
             (false, true) => Cut::Front,
             (false, false) => Cut::Neither,
@@ -101,7 +100,7 @@ impl View {
         Some(Sighting {
             footprint: Footprint { centre, length_mm: front - rear, width_mm: far - near },
             cut,
-            cut_at_side: near < left_mm + edge_mm || far > right_mm - edge_mm,
+            cut_at_side: cut_across.contains(&true),
             opinion: self.classes.opinion(detection),
         })
     }

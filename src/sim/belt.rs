@@ -19,6 +19,9 @@ struct Stop {
 pub struct Belt {
     pub position_mm: f64,
     pub speed_mm_s: f32,
+    /// The share of its speed that the driver asks for, and the share that it has reached.
+    pub throttle: f32,
+    pace: f32,
     settings: SimulatorSettings,
     phases: [f32; 2],
     next_stop: Stop,
@@ -31,6 +34,8 @@ impl Belt {
         Self {
             position_mm: 0.0,
             speed_mm_s: settings.belt_speed_mm_s,
+            throttle: 1.0,
+            pace: 1.0,
             settings: settings.clone(),
             phases,
             next_stop,
@@ -49,7 +54,8 @@ impl Belt {
         self.position_mm += f64::from(self.speed_mm_s) * f64::from(step_s);
         let wave = |index: usize| ((now_s / WANDER_PERIODS_S[index]).fract() as f32 * TAU + self.phases[index]).sin();
         let wander = self.settings.speed_wander_pct / 100.0 * (0.4 * wave(0) + 0.6 * wave(1));
-        let cruise_mm_s = self.settings.belt_speed_mm_s * (1.0 + wander);
+        self.pace += (self.throttle - self.pace).clamp(-step_s / RAMP_S, step_s / RAMP_S);
+        let cruise_mm_s = self.pace * self.settings.belt_speed_mm_s * (1.0 + wander);
 
         let Stop { starts_s, still_s, roll_back_mm } = self.next_stop;
         let stopped_for_s = (now_s - starts_s) as f32 - RAMP_S;

@@ -38,8 +38,8 @@ pub struct Harvester {
     missed_ticks: u32,
     now_us: u64,
     machine: Machine,
-    belt: Belt,
-    crop: Crop,
+    pub(super) belt: Belt,
+    pub(super) crop: Crop,
     air: Air,
     board: Board,
     sent: Vec<u8>,
@@ -115,7 +115,10 @@ impl Harvester {
 
     /// The next frame that the camera has finished reading out.
     pub fn poll_snapshot(&mut self) -> Option<Snapshot> {
-        self.snapshots.pop_front_if(|snapshot| snapshot.exposure_us + self.machine.frame_delay_us <= self.now_us)
+        let Machine { frame_delay_us, stamp_latency_us, .. } = self.machine;
+        let mut snapshot = self.snapshots.pop_front_if(|next| next.exposure_us + frame_delay_us <= self.now_us)?;
+        snapshot.exposure_us = snapshot.exposure_us.saturating_add_signed(stamp_latency_us);
+        Some(snapshot)
     }
 
     /// As when the supply dips.

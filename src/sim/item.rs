@@ -7,7 +7,7 @@ use super::dice::Dice;
 use super::paint::{Ellipse, Kind, Sprite};
 
 /// An object's height, as a share of its width.
-const FLATNESS: f32 = 0.85;
+pub const FLATNESS: f32 = 0.85;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Thing {

@@ -21,6 +21,8 @@ pub struct Machine {
     pub(super) view: View,
     pub(super) frame_interval_us: u64,
     pub(super) frame_delay_us: u64,
+    /// By how much a frame's timestamp is later than its exposure.
+    pub(super) stamp_latency_us: i64,
     pub(super) belt_width_mm: f32,
     pub(super) belt_end_mm: f32,
     pub(super) ticks_per_mm: f64,
@@ -56,7 +58,8 @@ impl Machine {
         Ok(Self {
             view: View::new(camera),
             frame_interval_us: (1e6 / camera.fps) as u64,
-            frame_delay_us: (1e3 * CAMERA_DELAY_MS.min(0.9 * timing.camera_ms)) as u64,
+            frame_delay_us: (1e3 * CAMERA_DELAY_MS.min(0.9 * timing.camera_ms).max(camera.latency_ms)) as u64,
+            stamp_latency_us: (1e3 * camera.latency_ms) as i64,
             belt_width_mm: belt.width_mm,
             belt_end_mm: belt.end_mm,
             ticks_per_mm: belt.ticks_per_mm.0,

@@ -16,6 +16,7 @@ mod modelled_detector;
 pub mod paint;
 mod settings;
 mod view;
+mod workshop;
 
 pub use air::{Score, Tally};
 pub use cable::{Pty, Wire};
@@ -25,6 +26,7 @@ pub use live::{Bench, LiveHarvester, SimulatedCamera, SimulatorClock};
 pub use machine::Machine;
 pub use modelled_detector::modelled_detections;
 pub use settings::SimulatorSettings;
+pub use workshop::Workshop;
 
 /// Of the web's rods, and of the rubber belt's ribs.
 const ROD_PITCH_MM: f32 = 36.0;

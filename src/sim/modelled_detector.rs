@@ -31,18 +31,18 @@ pub fn modelled_detections(snapshot: &Snapshot, machine: &Machine) -> Vec<Detect
         hand_mm.is_some_and(|(place, palm)| across < place[0] + palm && (along - place[1]).abs() < palm / 2.0)
     };
     let mut detections = Vec::new();
-    for (appearance, place_mm) in &snapshot.things {
+    for (appearance, place_mm) in snapshot.things.iter().filter(|(_, place_mm)| view.is_near(*place_mm)) {
         let (dice, centre) = (&mut Dice::new(appearance.seed, snapshot.exposure_us), view.to_pixel(*place_mm));
         detections.extend(match appearance.thing {
             Thing::Body(..) if is_hidden(*place_mm) || dice.chance(MISSED_SHARE) => None,
-            Thing::Body(kind, shape) => body(dice, appearance, kind, shape, centre, view),
+            Thing::Body(kind, shape) => body(dice, appearance, kind, shape, *place_mm, view),
             Thing::Haulm { .. } | Thing::Hand { .. } => phantom(dice, LITTER_CHANCE, centre, view),
         });
     }
     let dice = &mut Dice::new(snapshot.exposure_us, 0);
     let anywhere = [view.size.width, view.size.height].map(|side| dice.between(0.0, side as f32));
     detections.extend(phantom(dice, SPECK_CHANCE, anywhere, view));
-    detections.into_iter().map(|found| Detection { bounds: view.mounted_box(found.bounds), ..found }).collect()
+    detections
 }
 
 fn body(
@@ -50,14 +50,13 @@ fn body(
     appearance: &Appearance,
     kind: Kind,
     shape: Ellipse,
-    [x, y]: [f32; 2],
+    place_mm: [f32; 2],
     view: &View,
 ) -> Option<Detection> {
-    let [width, height] = [[1.0, 0.0], [0.0, 1.0]].map(|axis| 2.0 * shape.reach(axis) / view.mm_per_px);
-    let corners = PixelBox::around(x, y, width, height).corners();
-    let [x0, y0, x1, y1] = corners.map(|edge| edge + dice.normal(EDGE_JITTER_MM / view.mm_per_px));
-    let bounds = PixelBox::new(x0, y0, x1, y1).clipped(view.size);
-    let visible = (bounds.area() / (width * height)).min(1.0);
+    let whole = view.box_of(place_mm, shape);
+    let [x0, y0, x1, y1] = whole.corners().map(|edge| edge + dice.normal(EDGE_JITTER_MM / view.mm_per_px));
+    let bounds = PixelBox::new(x0, y0, x1, y1).clipped(view.picture_size());
+    let visible = (bounds.area() / whole.area()).min(1.0);
     if visible < 0.2 {
         return None;
     }
@@ -75,7 +74,7 @@ fn body(
 
 fn phantom(dice: &mut Dice, chance: f32, [x, y]: [f32; 2], view: &View) -> Option<Detection> {
     let side = dice.between(20.0, 50.0) / view.mm_per_px;
-    let bounds = PixelBox::around(x, y, side, side).clipped(view.size);
+    let bounds = view.mounted_box(PixelBox::around(x, y, side, side)).clipped(view.picture_size());
     (dice.chance(chance) && bounds.area() > 0.0).then(|| detection(bounds, Kind::Clod, dice.between(0.1, 0.6)))
 }
 

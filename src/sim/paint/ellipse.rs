@@ -40,6 +40,10 @@ impl Ellipse {
         (x.abs() < width).then_some([middle - half, middle + half])
     }
 
+    pub fn facing(self, angle: f32) -> Self {
+        Self { heading: [angle.cos(), angle.sin()], ..self }
+    }
+
     pub fn scaled(self, factor: f32) -> Self {
         Self { long_radius: self.long_radius * factor, short_radius: self.short_radius * factor, ..self }
     }
@@ -52,12 +56,12 @@ impl Ellipse {
     }
 
     /// Into the frame where the ellipse is the unit circle.
-    pub(super) fn to_unit(self, x: f32, y: f32) -> [f32; 2] {
+    pub(in crate::sim) fn to_unit(self, x: f32, y: f32) -> [f32; 2] {
         let [cos, sin] = self.heading;
         [(x * cos + y * sin) / self.long_radius, (y * cos - x * sin) / self.short_radius]
     }
 
-    pub(super) fn turned(self, x: f32, y: f32) -> [f32; 2] {
+    pub(in crate::sim) fn turned(self, x: f32, y: f32) -> [f32; 2] {
         let [cos, sin] = self.heading;
         [x * cos - y * sin, x * sin + y * cos]
     }
