@@ -3,8 +3,8 @@
 use crate::inputs::Debouncer;
 use crate::sprocket::Sprocket;
 use crate::{
-    BoardMessage, BoardSettings, Command, Decoder, Encoder, Engine, EngineState, Exposure, Frame, HostMessage,
-    Indicators, Inputs, SettingsError, Signal, Status, TICKS_PER_TOOTH, encode,
+    BoardFault, BoardMessage, BoardSettings, Command, Decoder, Encoder, Engine, EngineState, Exposure, Frame,
+    HostMessage, Indicators, Inputs, SettingsError, Signal, Status, TICKS_PER_TOOTH, encode,
 };
 
 /// Call [`Self::handle_sample`] often and at each [`Self::next_deadline_us`], and the other `handle_*` as things
@@ -93,6 +93,17 @@ impl Board {
         self.engine.handle_time(now_us);
     }
 
+    /// A count that is learnt of after the event, from a timestamp. No coil switches until the sample that follows.
+    pub fn handle_past_count(&mut self, time_us: u64, counter: u32) {
+        self.engine.handle_past_count(time_us, self.ticks(time_us, counter));
+    }
+
+    /// Disarms for a fault that the board's own hardware has found.
+    pub fn handle_fault(&mut self, now_us: u64, fault: BoardFault) {
+        self.engine.handle_fault(now_us, fault);
+        self.report_due_us = self.sample_us;
+    }
+
     /// A tooth reached the sprocket sensor at `time_us`. Follow it with a sample.
     pub fn handle_sprocket_pulse(&mut self, time_us: u64) {
         self.abandon_guesswork(time_us);
@@ -114,10 +125,15 @@ impl Board {
         }
     }
 
+    /// Whether the host's heartbeat was in time, as of the latest sample.
+    pub fn host_lives(&self) -> bool {
+        let timeout_us = u64::from(self.engine.settings().heartbeat_timeout_us);
+        self.heartbeat_us.is_some_and(|heard_us| self.sample_us < heard_us + timeout_us)
+    }
+
     /// As of the latest sample. The board's own knowledge overrules a host that says that all is well.
     pub fn indicators(&self) -> Indicators {
-        let timeout_us = u64::from(self.engine.settings().heartbeat_timeout_us);
-        let host_lives = self.heartbeat_us.is_some_and(|heard_us| self.sample_us < heard_us + timeout_us);
+        let host_lives = self.host_lives();
         let signal = match (self.signal, self.engine.state()) {
             (Signal::Disarmed, _) if !host_lives => return Indicators::default(),
             (Signal::Disarmed, _) => Signal::Disarmed,

@@ -13,6 +13,8 @@ const LONGEST_TEST_WAIT_US: u32 = 1_000_000;
 pub enum BoardFault {
     EmergencyStop,
     HeartbeatLost,
+    /// A board that counts in software has lost edges, or has seen some that no belt can make.
+    EncoderMiscounted,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,6 +110,12 @@ impl Engine {
 
     /// `ticks` rise as the belt runs forward: see [`BoardSettings::ticks`].
     pub fn handle_encoder(&mut self, now_us: u64, ticks: u32) {
+        self.handle_past_count(now_us, ticks);
+        self.handle_time(now_us);
+    }
+
+    /// Starts the waits of the shots that `ticks` has reached, and switches no coil.
+    pub(crate) fn handle_past_count(&mut self, now_us: u64, ticks: u32) {
         let previous_us = self.odometer.read_at_us();
         self.now_us = self.now_us.max(now_us);
         self.odometer.update(self.now_us, ticks);
@@ -115,7 +123,11 @@ impl Engine {
             let shot = self.shots.swap_remove(due);
             self.fire(&shot, previous_us);
         }
-        self.handle_time(now_us);
+    }
+
+    pub(crate) fn handle_fault(&mut self, now_us: u64, fault: BoardFault) {
+        self.now_us = self.now_us.max(now_us);
+        self.stop(EngineState::Faulted(fault));
     }
 
     /// A sign that the control loop has made progress. It never undoes a fault.

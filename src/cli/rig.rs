@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::config::Config;
 use crate::drivers::serial::{BoardPort, Port, Timekeeper};
-use crate::drivers::{BoardClock, Camera, Clock, SystemClock, camera};
+use crate::drivers::{BoardClock, Camera, Clock, SystemClock, camera, gpio};
 use crate::runtime::Hardware;
 use crate::sim::{LiveHarvester, Machine};
 
@@ -73,7 +73,7 @@ impl Rig {
     pub fn board(&self) -> Result<Port> {
         match (&self.config.board, &self.config.gpio) {
             (Some(serial), None) => Ok(Port::Serial(serial.clone())),
-            (None, Some(_)) => bail!("this build has no GPIO driver"),
+            (None, Some(pins)) => gpio::open(pins, &self.config.pin_needs()),
             _ => bail!("{} must name its valves in one section, either `[board]` or `[gpio]`", self.name.display()),
         }
     }

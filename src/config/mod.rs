@@ -13,7 +13,7 @@ use crate::control::{
     SortingSettings, TimingSettings,
 };
 use crate::drivers::camera::{CaptureSettings, Needs};
-use crate::drivers::gpio::GpioSettings;
+use crate::drivers::gpio::{self, GpioSettings};
 use crate::drivers::serial::BoardPort;
 use crate::files;
 use crate::sim::SimulatorSettings;
@@ -111,10 +111,17 @@ impl Config {
         Needs { size: self.camera.size, fps: self.camera.fps, max_speed_mm_s: self.belt.max_speed_mm_s }
     }
 
+    pub fn pin_needs(&self) -> gpio::Needs {
+        let BeltSettings { encoder, ticks_per_mm, max_speed_mm_s, .. } = self.belt;
+        let nozzles = self.ejector.nozzles;
+        gpio::Needs { nozzles, encoder, ticks_per_mm: ticks_per_mm.0, max_speed_mm_s: max_speed_mm_s.into() }
+    }
+
     fn check(&self) -> Result<(), Problems> {
         self.control().check()?;
         let of_capture = self.capture.iter().flat_map(|capture| capture.problems(&self.camera_needs()));
-        Problems(of_capture.map(|(key, cause)| Problem { key, cause }).collect()).into_result()?;
+        let of_pins = self.gpio.iter().flat_map(|pins| pins.problems(&self.pin_needs()));
+        Problems(of_capture.chain(of_pins).map(|(key, cause)| Problem { key, cause }).collect()).into_result()?;
         self.simulator.check()
     }
 }

@@ -28,6 +28,11 @@ pub enum Fault {
     )]
     EncoderJumped,
     #[error(
+        "some of the encoder's edges were lost, so the belt's position is in doubt.\n\
+         Check the encoder's cable and shielding, the belt's speed and the computer's load, then arm again."
+    )]
+    EncoderMiscounted,
+    #[error(
         "the crop moves through the picture, but the encoder counts no travel.\n\
          Check the encoder's cable and wheel, and `belt.encoder_reversed`, then arm again."
     )]
@@ -157,6 +162,7 @@ impl Interlock {
             _ if !(self.armed && self.board_armed) => {}
             EngineState::Faulted(BoardFault::EmergencyStop) => self.fault(Fault::EmergencyStop),
             EngineState::Faulted(BoardFault::HeartbeatLost) => self.fault(Fault::HeartbeatLost),
+            EngineState::Faulted(BoardFault::EncoderMiscounted) => self.fault(Fault::EncoderMiscounted),
             EngineState::Disarmed => self.fault(Fault::BoardReset),
         }
         // The press arms, not the holding: a jammed button must not undo the next fault.

@@ -11,5 +11,5 @@ pub mod serial;
 pub use board_clock::BoardClock;
 pub use camera::{Camera, Frame};
 pub use clock::{Clock, SystemClock};
-pub use priority::{favour_thread, lock_memory, raise_priority};
+pub use priority::{favour_thread, lock_memory, raise_priority, raise_priority_for_pins};
 pub use remote_clock::RemoteClock;

@@ -7,12 +7,21 @@ use thread_priority::{
 };
 
 /// Below the kernel's interrupt threads, at 50, which deliver the serial bytes and the pictures.
-const REAL_TIME_PRIORITY: u8 = 40;
+const HIGHEST_PRIORITY: u8 = 40;
 
 /// Gives the calling thread, and the threads that it then starts, real-time priority. False where that is not allowed.
 pub fn raise_priority() -> bool {
+    set_real_time_priority(HIGHEST_PRIORITY - 1)
+}
+
+/// As [`raise_priority`], but higher, so that a control loop that spins cannot keep a valve open.
+pub fn raise_priority_for_pins() -> bool {
+    set_real_time_priority(HIGHEST_PRIORITY)
+}
+
+fn set_real_time_priority(priority: u8) -> bool {
     let policy = ThreadSchedulePolicy::Realtime(RealtimeThreadSchedulePolicy::Fifo);
-    REAL_TIME_PRIORITY.try_into().is_ok_and(|priority| {
+    priority.try_into().is_ok_and(|priority| {
         set_thread_priority_and_policy(thread_native_id(), ThreadPriority::Crossplatform(priority), policy).is_ok()
     })
 }
