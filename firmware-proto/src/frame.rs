@@ -47,7 +47,7 @@ impl Decoder {
     /// Gives a result when `byte` ends a frame.
     pub fn push<M: DeserializeOwned>(&mut self, byte: u8) -> Option<Result<M, FrameError>> {
         if byte != 0 {
-            // A frame that overflows loses its tail, and so fails its checksum.
+            // A frame that overflows loses its tail, and is refused for its length.
             self.bytes.push(byte).ok();
             return None;
         }
@@ -58,6 +58,9 @@ impl Decoder {
 }
 
 fn decode<M: DeserializeOwned>(bytes: &mut [u8]) -> Result<M, FrameError> {
+    if bytes.len() >= MAX_FRAME_BYTES {
+        return Err(FrameError::Damaged);
+    }
     let length = cobs::decode_in_place(bytes).map_err(|_| FrameError::Damaged)?;
     let (content, checksum) = bytes[..length].split_last_chunk::<CRC_BYTES>().ok_or(FrameError::Damaged)?;
     match content {

@@ -153,6 +153,7 @@ impl Valves {
     fn close(&mut self, nozzle: usize, now_us: u64) {
         self.coils.0 &= !(1 << nozzle);
         self.tested.0 &= self.coils.0;
-        self.valves[nozzle].rested_us = now_us + u64::from(self.settings.rest_us);
+        // With no rest at all, a coil could close and open within one call, and its pin would outstay the longest pulse.
+        self.valves[nozzle].rested_us = now_us + u64::from(self.settings.rest_us.max(1));
     }
 }

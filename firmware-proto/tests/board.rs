@@ -1,4 +1,3 @@
-#[expect(dead_code, reason = "no property test here")]
 mod common;
 
 use common::shot;

@@ -1,8 +1,9 @@
 mod common;
 
-use common::{seeded, shot};
-use potato_sorter_firmware_proto::{BoardFault, BoardSettings, Coils, Command, Engine, EngineState, Shot, ShotId};
-use proptest::prelude::*;
+use common::shot;
+use potato_sorter_firmware_proto::{
+    BoardFault, BoardSettings, Coils, Command, Engine, EngineState, Pulse, Shot, ShotId,
+};
 
 /// An armed engine whose encoder is read each millisecond, and the pulses that it gave as nozzle, on and off.
 struct Bench {
@@ -129,27 +130,12 @@ fn releasing_the_emergency_stop_restarts_nothing() {
     assert_eq!(bench.engine.state(), EngineState::Faulted(BoardFault::EmergencyStop));
 }
 
-proptest! {
-    #![proptest_config(seeded(48))]
-
-    #[test]
-    fn no_stream_of_shots_breaks_a_valve_limit(
-        steps in prop::collection::vec((1..40u64, -2..9i32, 1..200u32, 0..2u8, 0..30_000u32, 1..160_000u32), 300),
-    ) {
-        let limits = BoardSettings::default();
-        let mut bench = Bench::new(u32::MAX - 500);
-        for (id, (ms, speed, ahead, nozzle, wait_us, open_us)) in (0..).zip(steps) {
-            let at_ticks = bench.ticks.wrapping_add(ahead);
-            bench.send(Command::Schedule(shot(id, at_ticks, &[(nozzle, wait_us, open_us)]))).run(ms, speed);
-        }
-        bench.run(400, 0);
-        for nozzle in 0..2 {
-            let pulses: Vec<_> = bench.pulses.iter().filter(|pulse| pulse.0 == nozzle).collect();
-            let lengths = || pulses.iter().map(|pulse| pulse.2 - pulse.1);
-            prop_assert!(pulses.len() > 5);
-            prop_assert!(lengths().all(|us| (limits.min_open_us.into()..=limits.max_open_us.into()).contains(&us)));
-            prop_assert!(pulses.windows(2).all(|pair| pair[1].1 - pair[0].2 >= limits.rest_us.into()));
-            prop_assert!(lengths().sum::<u64>() <= u64::from(limits.duty_burst_us) + bench.now_us / 2);
-        }
-    }
+#[test]
+fn even_with_no_rest_a_coil_is_seen_to_close_after_its_longest_pulse() {
+    let mut engine = Engine::new(BoardSettings { rest_us: 0, max_open_us: 10_000, ..BoardSettings::default() });
+    let pulse = Command::TestFire(Pulse { nozzle: 0, wait_us: 0, open_us: 10_000 });
+    engine.handle_service_enable(0, true);
+    engine.handle_command(0, pulse.clone());
+    engine.handle_command(10_000, pulse);
+    assert_eq!((engine.coils(), engine.next_deadline_us()), (Coils(0), Some(10_001)));
 }

@@ -108,9 +108,11 @@ impl Chip {
         self.changes.lock().unwrap().iter().copied().filter(|change| wanted(change.line)).collect()
     }
 
-    /// How long after `since` the line last changed.
+    /// How long after `since` the line last changed. It must not have been at rest before.
     pub fn last_change(&self, line: usize, since: Instant) -> Duration {
-        self.changes(|other| other == line).last().unwrap().time.saturating_duration_since(since)
+        let time = self.changes(|other| other == line).last().unwrap().time;
+        assert!(time + Duration::from_millis(10) > since, "line {line} had stopped already");
+        time.saturating_duration_since(since)
     }
 
     /// With `watched` outputs looked at on every tick.

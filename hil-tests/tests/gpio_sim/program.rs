@@ -166,7 +166,7 @@ fn the_sorter_itself_ejects_when_armed_and_leaves_its_pins_safe() {
         let output = sorter.wait_with_output().unwrap();
         sleep(ms(100));
         let (said, took) = (String::from_utf8_lossy(&output.stderr), chip.last_change(HEARTBEAT, sent));
-        println!("{said}The heartbeat pin stopped {took:?} after {signal}.");
+        print!("{said}");
         if signal == SIGKILL {
             assert!(took < ms(5));
         } else {

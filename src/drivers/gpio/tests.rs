@@ -31,6 +31,8 @@ const NEEDS: Needs = Needs { nozzles: 2, encoder: Encoder::Quadrature, ticks_per
 const ALL_OFF: [(Line, bool); 5] = [(10, true), (11, true), (12, false), (13, false), (14, false)];
 const TICK_US: u64 = 250;
 
+type Mishap = fn() -> Result<()>;
+
 #[derive(Default)]
 struct Wires {
     now_us: u64,
@@ -38,7 +40,7 @@ struct Wires {
     edges: Vec<Edge>,
     edge_count: u32,
     writes: Vec<(Line, bool, u64)>,
-    mishap: Option<fn() -> Result<()>>,
+    mishap: Option<Mishap>,
 }
 
 #[derive(Clone, Default)]
@@ -217,7 +219,7 @@ fn the_heartbeat_pin_toggles_only_while_the_control_loop_comes_round() {
 
 #[test]
 fn the_outputs_go_off_when_the_link_closes_a_pin_fails_or_the_thread_panics() {
-    let mishaps: [Option<fn() -> Result<()>>; 3] = [None, Some(|| bail!("unplugged")), Some(|| panic!("on purpose"))];
+    let mishaps: [Option<Mishap>; 3] = [None, Some(|| bail!("unplugged")), Some(|| panic!("on purpose"))];
     for mishap in mishaps {
         let mut bench = Bench::new(Encoder::Quadrature);
         bench.shoot(400, 100_000).run_to(120);
