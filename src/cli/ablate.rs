@@ -10,6 +10,7 @@ use super::dataset_args::DatasetArgs;
 use super::interrupt::interrupts;
 use super::model_args::count;
 use super::train::{STOPPED, TrainingArgs, progress_display};
+use crate::domain::Role;
 use crate::net::Hardware;
 use crate::train::Job;
 use crate::train::comparison::{Design, Study, Table};
@@ -50,7 +51,12 @@ impl Ablate {
         ensure!(self.job.is_none_or(|job| job <= last), "with {} seeds, --job is 0 to {last}", self.seeds);
         let hardware = Hardware::open(training.compute.device)?;
         // Settings that cannot be trained must not claim the folder.
-        Job::new(&dataset, &runs[0].settings, init.as_ref(), &hardware)?;
+        let classes = Job::new(&dataset, &runs[0].settings, init.as_ref(), &hardware)?.start.classes;
+        ensure!(
+            classes.iter().any(|class| class.role == Role::Eject),
+            "no class is ejected, so there is no PMR or IDR to compare; name the impurities with --eject"
+        );
+        ensure!(!self.table || out.is_dir(), "{} holds no comparison", out.display());
         design.claim(out)?;
         let interrupts = interrupts()?;
         for (number, run) in runs.iter().enumerate() {

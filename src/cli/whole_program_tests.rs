@@ -1,5 +1,6 @@
 //! `run` and `simulate`, as a user meets them.
 
+mod train_tests;
 mod tune_tests;
 
 use std::fs;

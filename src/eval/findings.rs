@@ -63,8 +63,18 @@ impl Findings {
         dataset: &Dataset,
         split: &str,
     ) -> Result<Self> {
-        let pictures =
-            run_model(hardware, model, options, &dataset.split(split)?, &place_classes(dataset, &model.classes)?)?;
+        Self::of_samples(hardware, model, options, dataset, &dataset.split(split)?)
+    }
+
+    /// `samples` are some of the set's.
+    pub fn of_samples(
+        hardware: Hardware,
+        model: &Model,
+        options: &DetectorOptions,
+        dataset: &Dataset,
+        samples: &[&Sample],
+    ) -> Result<Self> {
+        let pictures = run_model(hardware, model, options, samples, &place_classes(dataset, &model.classes)?)?;
         Ok(Self { classes: model.classes.clone(), pictures })
     }
 }

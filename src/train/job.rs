@@ -9,10 +9,13 @@ use super::run::{Training, Validation};
 use super::{Progress, Recipe, Score, Settings, Trained};
 use crate::dataset::{Dataset, Sample};
 use crate::domain::Size;
-use crate::eval::evaluate;
+use crate::eval::{CocoMetrics, Findings};
 use crate::files;
 use crate::net::Hardware;
 use crate::vision::{DetectorOptions, Model, Provenance};
+
+/// Enough to rank epochs. A score holds all its pictures' boxes at once, so more would only cost time and memory.
+const MOST_VAL_PICTURES: usize = 500;
 
 /// The model that a run starts from, and what the new bundle is to call it.
 pub struct Init {
@@ -39,6 +42,8 @@ pub struct Job<'a> {
     dataset: &'a Dataset,
     samples: Vec<&'a Sample>,
     hardware: &'a Hardware,
+    /// The pictures that epochs are scored on.
+    pub val: Vec<&'a Sample>,
     pub recipe: Recipe,
     pub start: Model,
 }
@@ -57,20 +62,23 @@ impl<'a> Job<'a> {
             epochs: recipe.epochs,
             init: init.map(|init| init.name.clone()),
         });
-        Ok(Self { dataset, samples, hardware, recipe, start })
+        let all = dataset.split("val").unwrap_or_default();
+        let count = all.len().min(MOST_VAL_PICTURES);
+        let val = (0..count).map(|n| all[n * all.len() / count]).collect();
+        Ok(Self { dataset, samples, hardware, val, recipe, start })
     }
 
     /// Writes the bundle `out`, with its curves beside it, carrying on from where the same run was stopped. Gives
     /// nothing if `observe` stops it. The work is done on rayon's current threads.
     pub fn run(&self, out: &Path, observe: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Option<Trained>> {
-        let Self { dataset, samples, hardware, recipe, start } = self;
+        let Self { dataset, samples, hardware, val, recipe, start } = self;
         let options = DetectorOptions { threads: Some(rayon::current_num_threads()), ..Default::default() };
         let score = |model: &Model| {
-            let metrics = evaluate((*hardware).clone(), model, &options, dataset, "val")?;
+            let findings = Findings::of_samples((*hardware).clone(), model, &options, dataset, val)?;
+            let metrics = CocoMetrics::of(&findings.pictures, model.classes.len());
             Ok(Score { ap: metrics.ap, ap50: metrics.ap50 })
         };
-        let val = dataset.split("val").unwrap_or_default();
-        let validation = (!val.is_empty()).then_some(Validation { samples: &val, score: &score });
+        let validation = (!val.is_empty()).then_some(Validation { samples: val, score: &score });
         Training { recipe, samples, validation, start, hardware, out }.run(observe)
     }
 }

@@ -4,7 +4,7 @@ mod args;
 mod progress;
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -20,7 +20,8 @@ use super::interrupt::interrupts;
 use crate::domain::{Class, Role};
 use crate::files;
 use crate::net::Hardware;
-use crate::train::{Job, Recipe, Score, Trained, curve_files, resume_file};
+use crate::train::{Job, Keep, Recipe, Score, Trained, curve_files, hold_out_val, resume_file};
+use crate::vision::Model;
 
 pub(super) const STOPPED: &str = "stopped; the same command carries on from here";
 
@@ -42,6 +43,8 @@ struct Summary {
     seconds: f64,
     parameters: usize,
     classes: Vec<Class>,
+    pictures: usize,
+    val_pictures: usize,
     epochs: usize,
     kept_epoch: usize,
     /// Of the epoch that was kept, and of the last.
@@ -53,13 +56,19 @@ impl Train {
     pub fn run(self, output: Output) -> Result<()> {
         let (began, Self { dataset, out, training }) = (Instant::now(), self);
         training.compute.limit_threads()?;
-        ensure!(!out.is_dir(), "--out {} is a folder; a bundle is one file", out.display());
-        let dataset = dataset.open()?;
+        ensure_replaceable(&out)?;
         for written in curve_files(&out).iter().chain([&out, &resume_file(&out)]) {
             files::ensure_spares(written, &training.init)?;
         }
+        let (settings, init, mut dataset) = (training.settings(), training.load_init()?, dataset.open()?);
+        if settings.keep == Keep::Best && dataset.split("val").is_err() {
+            match hold_out_val(&mut dataset) {
+                Ok(count) => eprintln!("The set has no val split, so {count} pictures are held out to score on."),
+                Err(why) => eprintln!("The set has no val split, and {why}. So the last epoch is kept, with no score."),
+            }
+        }
         let hardware = Hardware::open(training.compute.device)?;
-        let job = Job::new(&dataset, &training.settings(), training.load_init()?.as_ref(), &hardware)?;
+        let job = Job::new(&dataset, &settings, init.as_ref(), &hardware)?;
         warn_of_roles(&job.start.classes);
         let Recipe { arch, size, pictures, epochs, batch, .. } = job.recipe;
         eprintln!("Training {arch} at {size} on {pictures} pictures: {epochs} epochs, batch {batch}, on {hardware}.");
@@ -72,12 +81,22 @@ impl Train {
             seconds: began.elapsed().as_secs_f64(),
             parameters: model.graph().parameter_count(),
             classes: model.classes,
+            pictures,
+            val_pictures: job.val.len(),
             epochs: history.epochs.len(),
             kept_epoch: kept.number,
             val: kept.val,
             last_val: history.epochs.last().and_then(|last| last.val),
         })
     }
+}
+
+/// A model may replace a model, and nothing else: a slip of the hand could name one of the set's own files.
+fn ensure_replaceable(out: &Path) -> Result<()> {
+    ensure!(!out.is_dir(), "--out {} is a folder; a bundle is one file", out.display());
+    let has_content = out.metadata().is_ok_and(|file| file.len() > 0);
+    ensure!(!has_content || Model::load(out).is_ok(), "--out {} is not a model, so it is not replaced", out.display());
+    Ok(())
 }
 
 fn warn_of_roles(classes: &[Class]) {
@@ -98,7 +117,11 @@ impl fmt::Display for Summary {
             write!(f, " It {verb} {}.", if names.is_empty() { "nothing".to_owned() } else { names.join(", ") })?;
         }
         if let Some(Score { ap, ap50 }) = self.val {
-            write!(f, "\nIt is epoch {} of {}. On val: AP {ap:.3}, AP50 {ap50:.3}.", self.kept_epoch, self.epochs)?;
+            let Self { kept_epoch, epochs, val_pictures, .. } = self;
+            write!(
+                f,
+                "\nIt is epoch {kept_epoch} of {epochs}: AP {ap:.3}, AP50 {ap50:.3} on {val_pictures} val pictures."
+            )?;
         }
         if let Some(Score { ap, ap50 }) = self.last_val.filter(|_| self.kept_epoch != self.epochs) {
             write!(f, " The last epoch had AP {ap:.3}, AP50 {ap50:.3}.")?;

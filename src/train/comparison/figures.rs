@@ -6,11 +6,15 @@ use serde::{Deserialize, Serialize};
 use super::{Run, read_json, write_json};
 use crate::dataset::Dataset;
 use crate::domain::{Role, Size};
-use crate::eval::{self, Accuracy, Findings, Limits, Outcome, Rate, SIZE_BINS, Split, TuneOptions};
+use crate::eval::{self, Accuracy, Findings, Grid, Limits, Outcome, Rate, SIZE_BINS, Split, TuneOptions};
 use crate::net::Hardware;
 use crate::train::job::usual_size;
 use crate::train::settings::PAPERS_SMALL_AREA_PX;
 use crate::vision::{DetectorOptions, Model, Thresholds};
+
+/// Wider than the paper's. A briefly trained model needs a higher impurity confidence to hold PMR, and variants that
+/// are stopped at the edge of a grid are not compared at equal loss.
+const GRID: Grid = Grid { potato_conf: 20..=85, impurity_conf: 20..=95, nms_iou: 35..=55 };
 
 /// So many, of so many.
 type Count = [u64; 2];
@@ -80,7 +84,7 @@ impl Run {
         let model = Model::load(&self.model)?;
         let find = |split| Findings::of_model(hardware.clone(), &model, options, dataset, split);
         let val = Split { name: "val".to_owned(), findings: find("val")? };
-        let tuned = Outcome::of(&val, None, &TuneOptions::default())?.thresholds;
+        let tuned = Outcome::of(&val, None, &TuneOptions { grid: GRID, ..Default::default() })?.thresholds;
         let mut findings = if split == val.name { val.findings } else { find(split)? };
         let small_area_px = self.settings.small_area_px(usual_size(&dataset.split("train")?));
         enlarge(&mut findings, (PAPERS_SMALL_AREA_PX / small_area_px).sqrt());
