@@ -75,9 +75,9 @@ fn the_whole_networks_gradient_matches_finite_differences_in_every_tensor() {
     let learner = Learner::new(&model, &Hardware::Cpu(Cpu::default()), &recipe).unwrap();
     let (predictions, raw) = learner.predict(&batch).unwrap();
     let weighting = Weighting { class: 1.0, with_l1: false };
-    // The assignment has no gradient, so it is held still.
-    let matches = assign(&cells, &batch, &raw, &recipe);
-    let gradients = gradients(&predictions, loss(&cells, &raw, &matches, weighting).1).unwrap();
+    // The loss has corners too, and a test of its own. Here its slopes are held still.
+    let slopes = loss(&cells, &raw, &assign(&cells, &batch, &raw, &recipe), weighting).1;
+    let gradients = gradients(&predictions, slopes.clone()).unwrap();
     let length =
         |tensor: &candle_core::Tensor| values(tensor).iter().map(|&v| f64::from(v).powi(2)).sum::<f64>().sqrt();
     let mut checked = 0;
@@ -90,7 +90,8 @@ fn the_whole_networks_gradient_matches_finite_differences_in_every_tensor() {
         let step = (2e-3 / steepness).min(0.02);
         let [above, below] = [step, -step].map(|step| {
             variable.set(&(&start + (&way * step).unwrap()).unwrap()).unwrap();
-            loss(&cells, &learner.predict(&batch).unwrap().1, &matches, weighting).0.total()
+            let moved = learner.predict(&batch).unwrap().1;
+            moved.iter().zip(&slopes).map(|(&value, &slope)| f64::from(value) * f64::from(slope)).sum::<f64>()
         });
         variable.set(&start).unwrap();
         let measured = (above - below) / (2.0 * step);
