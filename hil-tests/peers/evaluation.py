@@ -119,7 +119,8 @@ def check_import(binary: Path, data: Path, work: Path) -> bool:
     names = [one["name"] for one in sorter.result(binary, *command, work / "right")["classes"]]
     moved = {"person": "bottle", "bottle": "cow", "cow": "person"}
     wrong = ",".join(moved.get(name, name) for name in names)
-    refused = subprocess.run([binary, *command, work / "wrong", "--classes", wrong], capture_output=True, text=True)
+    words = [str(word) for word in (binary, *command, work / "wrong", "--classes", wrong)]
+    refused = subprocess.run(words, check=False, capture_output=True, text=True)
     offered = re.findall(r'--classes "(.*)"', refused.stderr)
     holds = refused.returncode == 1 and offered == [",".join(names)] and not (work / "wrong").exists()
     return sorter.expect(holds, "import takes COCO's order, and refuses three names out of place with the right order")

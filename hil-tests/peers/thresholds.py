@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Checks `tune` against brute force on the referee's boxes, and times it."""
+"""Checks `tune` against brute force on the referee's boxes, times it, and sorts with what it writes."""
 
 import argparse
 import csv
+import itertools
 import json
 import math
 import random
@@ -17,9 +18,12 @@ from typing import Any
 
 import sorter
 
+CONFIG = Path(__file__).resolve().parents[2] / "configs/reference-rig.toml"
 POTATO = 1
 SETTINGS, SAMPLED = 39_606, 24
 MOST_SECONDS, MOST_GROWTH = 2.0, 15.0
+# Crops differ, and not every shot removes its object.
+MOST_REMOVAL_GAP_PCT = 15.0
 
 Box = list[float]
 ByPicture = dict[int, list[dict[str, Any]]]
@@ -70,11 +74,11 @@ def chance_of_at_most(count: int, of: int, share: float) -> float:
 
 
 class Check:
-    def __init__(self, binary: Path, referee: Path, work: Path) -> None:
-        self.binary, self.script, self.work = binary, referee / "referee.py", work
+    def __init__(self, binary: Path, shared: Path, work: Path) -> None:
+        self.binary, self.shared, self.work = binary, shared, work
 
     def referee(self, *arguments: object) -> str:
-        command = [sys.executable, "-B", str(self.script), *map(str, arguments)]
+        command = [sys.executable, "-B", str(self.shared / "referee/referee.py"), *map(str, arguments)]
         return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
     def boxes(self, count: int) -> list[object]:
@@ -128,16 +132,39 @@ class Check:
         holds = usual <= MOST_SECONDS and tenfold <= MOST_GROWTH * usual
         return sorter.expect(holds, f"ten times the pictures take {tenfold / usual:.1f} times as long")
 
+    def sorting(self) -> bool:
+        """The starter, tuned three ways on pictures, must sort another crop about as `tune` said."""
+        photos, crop, truth, model, pulses = (self.work / name for name in ("photos", "crop", "t.npz", "m", "p.csv"))
+        cut_outs = self.shared / "data/cut-outs"
+        self.referee("photos", cut_outs, photos, "--count", 300, "--seed", 3)
+        self.referee(
+            "record", "nominal", crop, truth, "--seconds", 90, "--seed", 21, "--fps", 12, "--cut-outs", cut_outs
+        )
+        verdicts, counts = [], []
+        for potato, impurity in ((0.45, 0.82), (0.75, 0.57), (0.85, 0.3)):
+            setting = ("--potato-conf", potato, "--impurity-conf", impurity, "--nms", 0.45, "--max-pmr", 20)
+            said = sorter.result(self.binary, "tune", photos, *setting, "--out", model)
+            sorter.result(self.binary, "replay", crop, "--config", CONFIG, "--model", model, "--pulses", pulses)
+            score = json.loads(self.referee("score", truth, pulses))
+            lost = 100 * score["potatoes_lost"] / score["potatoes"]
+            removed = 100 * score["impurities_removed"] / score["impurities"]
+            holds = lost <= said["pmr"]["interval_pct"][1] and abs(removed - said["idr_pct"]) <= MOST_REMOVAL_GAP_PCT
+            what = f"PMR {said['pmr_pct']:.2f}%, IDR {said['idr_pct']:.1f}%; lost {lost:.2f}%, removed {removed:.1f}%"
+            verdicts.append(sorter.expect(holds, f"at {potato} and {impurity}: {what}"))
+            counts.append((lost, removed))
+        rises = all(a < b for pair in itertools.pairwise(counts) for a, b in zip(*pair, strict=True))
+        return all([*verdicts, sorter.expect(rises, "each looser setting loses and removes more")])
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
-    parser.add_argument("referee", type=Path, help="the referee's folder")
-    parser.add_argument("--speed", action="store_true", help="also time it, at one and ten times the size")
+    parser.add_argument("shared", type=Path, help="the folder that holds referee/ and data/")
+    parser.add_argument("--long", action="store_true", help="also time it, and sort with tuned models")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
-        check = Check(args.binary, args.referee, Path(work))
-        verdicts = [check.exactness(), not args.speed or check.speed()]
+        check = Check(args.binary, args.shared, Path(work))
+        verdicts = [check.exactness(), *([check.speed(), check.sorting()] if args.long else [])]
     sys.exit(not all(verdicts))
 
 

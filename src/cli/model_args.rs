@@ -7,7 +7,7 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 
 use crate::control::{DETECTION_FLOOR, Settings};
-use crate::domain::Role;
+use crate::domain::{Presets, Role};
 use crate::net::DeviceChoice;
 use crate::runtime::Inference;
 use crate::vision::{Detector, DetectorOptions, Engine, Model};
@@ -43,6 +43,10 @@ impl ModelArgs {
         let model = self.load()?;
         if model.classes.iter().all(|class| class.role == Role::Keep) {
             eprintln!("{} ejects none of its classes, so there will be no pulses.", self.name().display());
+        }
+        if let Some(source) = &model.tuned.presets_on {
+            let Presets { gentle, balanced, thorough } = model.tuned.presets;
+            eprintln!("Tuned on {source}: sensitivity {gentle} is gentle, {balanced} balanced, {thorough} thorough.");
         }
         Ok(model)
     }

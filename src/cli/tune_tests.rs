@@ -28,7 +28,7 @@ fn workshop() -> TempDir {
 fn changed_labels_change_the_next_result_and_bad_detections_are_named() {
     let folder = tempfile::tempdir().unwrap();
     let write = |name: &str, value: Value| fs::write(folder.path().join(name), value.to_string()).unwrap();
-    let found = json!({"image_id": 7, "category_id": 30, "bbox": [10, 10, 50, 50], "score": 0.9});
+    let found = json!({"image_id": 7, "category_id": 30.0, "bbox": [10, 10, 50, 50], "score": 0.9});
     write("found.json", json!([found]));
     let command = "eval truth.json --detections found.json";
     for (category, ap, pmr) in [(30, 1.0, Value::Null), (10, 0.0, 100.0.into())] {

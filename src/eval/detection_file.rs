@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 use super::findings::{MAX_CANDIDATES, corners_of};
 use super::{Findings, Scored, objects_of};
@@ -18,10 +20,20 @@ const MAX_EDGE_PX: f64 = 1e7;
 
 #[derive(Deserialize)]
 struct Entry {
+    #[serde(deserialize_with = "id")]
     image_id: CocoId,
+    #[serde(deserialize_with = "id")]
     category_id: CocoId,
     bbox: [f64; 4],
     score: f64,
+}
+
+/// Ids that have been through a tensor are written `3.0`.
+fn id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<CocoId, D::Error> {
+    let value = Value::deserialize(deserializer)?;
+    let whole = value.as_i64().or(value.as_f64().filter(|number| number.fract() == 0.0).map(|number| number as i64));
+    let id = whole.map(CocoId::Number).or(value.as_str().map(|text| CocoId::Text(text.into()).normalised()));
+    id.ok_or_else(|| D::Error::custom("an id must be a whole number or text"))
 }
 
 /// A whole COCO file whose annotations have scores.
@@ -109,8 +121,7 @@ impl<'a> Ids<'a> {
     }
 
     fn resolve(&self, Entry { image_id, category_id, bbox, score }: Entry) -> Result<(&'a Sample, Detection)> {
-        let (image_id, category_id, root) =
-            (image_id.normalised(), category_id.normalised(), self.dataset.root.display());
+        let root = self.dataset.root.display();
         let sample = self.pictures.get(&image_id).with_context(|| format!("{root} has no image {image_id}"))?;
         let sample = sample.with_context(|| format!("{root} has several images that {image_id} may mean"))?;
         let classes = &self.dataset.classes;

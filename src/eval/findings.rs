@@ -84,7 +84,10 @@ pub fn place_classes(dataset: &Dataset, classes: &[Class]) -> Result<Vec<usize>>
     let place = |(id, name): (usize, &String)| match classes.iter().position(|class| class_key(&class.name) == *name) {
         None if dataset.samples.iter().flat_map(Sample::truths).any(|truth| truth.class_id == id) => {
             let names = classes.iter().map(|class| class.name.as_str()).collect::<Vec<_>>().join(", ");
-            bail!("{} has the class `{name}`, but the model knows only: {names}", dataset.root.display())
+            bail!(
+                "{} has the class `{name}`, but the model knows only: {names}. --alias renames a class",
+                dataset.root.display()
+            )
         }
         place => Ok(place.unwrap_or_default()),
     };

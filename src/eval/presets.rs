@@ -71,17 +71,18 @@ impl Dial {
         (Self::around(best.sensitivity, levels, bar), bar.shortfall(best.tally))
     }
 
-    /// `gentle` loses the least, and `thorough` removes the most, that the limits allow.
+    /// As far as the limits allow, `gentle` halves the loss and `thorough` removes the most.
     fn around(balanced: u8, levels: Vec<Level>, bar: Bar) -> Self {
-        let pick = |side: std::ops::RangeInclusive<u8>, usual: u8, gain: fn(Tally) -> i64| {
+        let pick = |side: std::ops::RangeInclusive<u8>, usual: u8, gain: &dyn Fn(Tally) -> i64| {
             let allowed = levels.iter().filter(|level| side.contains(&level.sensitivity) && bar.is_met(level.tally));
             let best = best_by(allowed, |level| (gain(level.tally), Reverse(level.sensitivity.abs_diff(usual))));
             f32::from(best.map_or(balanced, |level| level.sensitivity))
         };
+        let half = levels.iter().find(|level| level.sensitivity == balanced).map_or(0, |level| level.tally.lost / 2);
         let presets = Presets {
-            gentle: pick(0..=balanced, balanced.saturating_sub(USUAL_GAP), |tally| -(tally.lost as i64)),
+            gentle: pick(0..=balanced, balanced.saturating_sub(USUAL_GAP), &|tally| -(tally.lost.max(half) as i64)),
             balanced: balanced.into(),
-            thorough: pick(balanced..=100, balanced + USUAL_GAP, |tally| tally.removed as i64),
+            thorough: pick(balanced..=100, balanced + USUAL_GAP, &|tally| tally.removed as i64),
         };
         Self { presets, levels }
     }

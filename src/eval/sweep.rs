@@ -3,16 +3,20 @@
 //! Boxes that cannot affect each other are split into clusters. The live code is run on a cluster at one setting, and
 //! its result holds for a whole block of the grid: raising a confidence changes nothing until it drops a survivor,
 //! and raising the overlap limit nothing until it frees a suppressed box. What is left of the grid is covered in the
-//! same way. Most clusters need two or three runs.
+//! same way.
 
 use std::ops::{Range, RangeInclusive};
 
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use super::tally::{MATCH_IOU, impurity_boxes};
 use super::{Findings, Object, Scored, Tally};
 use crate::domain::{Class, Detection, Role};
 use crate::vision::Thresholds;
+
+/// No crop lies in such a chain, and the time that one takes grows with the grid and the square of its length.
+const MAX_CHAINED_OBJECTS: usize = 150;
 
 /// The settings to try, in hundredths. The default is the paper's: 39,606 settings.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,31 +78,37 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    pub fn of(findings: &Findings, grid: &Grid) -> Self {
+    pub fn of(findings: &Findings, grid: &Grid) -> Result<Self> {
         let Findings { classes, pictures } = findings;
         let (block, strides) = (grid.block(), grid.strides());
         let blank = || vec![Counts::default(); (block[0].len() + 1) * strides[0]];
+        let lowest = thresholds_at(block.clone().map(|axis| axis.start));
         let part = |pictures: &[Scored]| {
             let mut steps = blank();
-            for scored in pictures {
-                for cluster in clusters(scored, thresholds_at(block.clone().map(|axis| axis.start)), classes) {
-                    cluster.cover(block.clone(), classes, |block, tally| add(&mut steps, grid, block, tally));
-                }
+            for cluster in pictures.iter().flat_map(|scored| clusters(scored, lowest, classes)) {
+                ensure!(
+                    cluster.candidates.len() <= MAX_CHAINED_OBJECTS
+                        || lowest.select(&cluster.candidates, classes).len() <= MAX_CHAINED_OBJECTS,
+                    "the boxes of over {MAX_CHAINED_OBJECTS} objects overlap in one chain in {}, at {lowest}; \
+                     the detector finds objects everywhere",
+                    cluster.scored.picture.display()
+                );
+                cluster.cover(block.clone(), classes, |block, tally| add(&mut steps, grid, block, tally));
             }
-            steps
+            Ok(steps)
         };
         let each = pictures.len().div_ceil(4 * rayon::current_num_threads()).max(1);
-        let mut counts = pictures.par_chunks(each).map(part).reduce(blank, |mut sums, steps| {
+        let mut counts = pictures.par_chunks(each).map(part).try_reduce(blank, |mut sums, steps| {
             sums.as_flattened_mut().iter_mut().zip(steps.as_flattened()).for_each(|(sum, step)| *sum += step);
-            sums
-        });
+            Ok(sums)
+        })?;
         for (axis, stride) in block.iter().zip(strides) {
             for place in (0..counts.len()).filter(|place| !(place / stride).is_multiple_of(axis.len() + 1)) {
                 counts[place] = std::array::from_fn(|count| counts[place][count] + counts[place - stride][count]);
             }
         }
         let objects = pictures.iter().map(|scored| Tally::of_boxes(std::iter::empty(), &scored.objects, classes));
-        Self { grid: grid.clone(), objects: objects.fold(Tally::default(), Tally::plus), counts }
+        Ok(Self { grid: grid.clone(), objects: objects.fold(Tally::default(), Tally::plus), counts })
     }
 
     pub fn at(&self, setting: Setting) -> Tally {

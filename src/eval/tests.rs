@@ -78,7 +78,7 @@ proptest! {
             boxes.iter().map(|&(x, class, score)| found(x as f32, class, f32::from(score) / 100.0)).collect(),
         );
         let findings = Findings { classes: Class::harvest(), pictures: pictures.iter().map(picture).collect() };
-        let sweep = Sweep::of(&findings, &Grid::default());
+        let sweep = Sweep::of(&findings, &Grid::default()).unwrap();
         for (sample, setting) in sweep.grid.settings().skip(offset).step_by(53).chain([[85, 65, 55]]).enumerate() {
             let each = pictures.iter().map(|(objects, boxes)| by_brute_force(objects, boxes, setting));
             let wanted = each.fold([0; 3], |sum, counts| std::array::from_fn(|n| sum[n] + counts[n]));
@@ -115,6 +115,20 @@ fn a_shortfall_shows_the_nearest_setting_and_leaves_the_model_alone() {
     assert_eq!((model.thresholds, model.tuning()), Default::default());
     tuned(&[(368, POTATO, POTATO, 0.9), (50, STONE, STONE, 0.55)]).apply(&mut model, "belt");
     assert_eq!(model.tuning().impurity_conf, Some(0.55));
+}
+
+#[test]
+fn a_wider_range_is_offered_only_where_it_would_qualify() {
+    let offered =
+        |score| tuned(&[(900, POTATO, POTATO, 0.9), (99, POTATO, CLOD, score), (60, STONE, STONE, 0.9)]).wider;
+    assert_eq!((offered(0.7).map(|wider| wider.tally.lost), offered(0.9).is_none()), (Some(0), true));
+}
+
+#[test]
+fn boxes_everywhere_are_refused() {
+    let chain = (0..1000u16).map(|place| found(10.0 * f32::from(place), STONE, 0.9)).collect();
+    let findings = Findings { classes: Class::harvest(), pictures: vec![scored(vec![], chain)] };
+    assert!(Sweep::of(&findings, &Grid::default()).is_err_and(|error| error.to_string().contains("one chain")));
 }
 
 #[test]

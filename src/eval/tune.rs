@@ -13,6 +13,9 @@ use crate::domain::Role;
 use crate::net::Hardware;
 use crate::vision::{DetectorOptions, Model, Thresholds, Tuned};
 
+/// In hundredths: how far the impurity confidence is followed when nothing in the grid qualifies.
+const WIDEST_CONF: u8 = 95;
+
 #[derive(Clone, Debug, Default)]
 pub struct TuneOptions {
     pub search: Search,
@@ -60,6 +63,8 @@ pub struct Outcome {
     pub held_out: Option<SplitTally>,
     /// What the other kind of search would have chosen.
     pub other_search: SearchResult,
+    /// Where nothing qualifies, a setting with a higher impurity confidence than the grid's that would.
+    pub wider: Option<SearchResult>,
     /// Taking each picture as one look.
     pub dial: Dial,
     #[serde(skip)]
@@ -76,7 +81,7 @@ pub fn tuning_splits(dataset: &Dataset) -> (&'static str, Option<&'static str>) 
     match (has("val"), has("test")) {
         (true, has_test) => ("val", has_test.then_some("test")),
         (false, true) => ("test", None),
-        (false, false) => ("train", None),
+        (false, false) => ("all", None),
     }
 }
 
@@ -106,19 +111,29 @@ impl Outcome {
             ejects,
             "none of the classes is ejected, so there is nothing to tune; name the impurities with --eject"
         );
-        let sweep = Sweep::of(findings, &options.grid);
+        let sweep = Sweep::of(findings, &options.grid)?;
         ensure!(
             sweep.objects().impurities > 0,
             "the {name} split has no labelled impurity, so there is nothing to tune for"
         );
         let bar = Bar::new(options.limits, sweep.objects().potatoes);
-        let result = |search: Search| {
-            let choice = search.choose(&sweep, bar);
+        let result = |search: Search, sweep: &Sweep| {
+            let choice = search.choose(sweep, bar);
             let (thresholds, tally) = (thresholds_at(choice.setting), sweep.at(choice.setting));
             (choice.setting, SearchResult { search, settings: choice.tried, thresholds, tally })
         };
-        let (setting, SearchResult { search, settings, thresholds, tally }) = result(options.search);
-        let (_, other_search) = result(if search == Search::Staged { Search::Exhaustive } else { Search::Staged });
+        let (setting, SearchResult { search, settings, thresholds, tally }) = result(options.search, &sweep);
+        let (_, other_search) =
+            result(if search == Search::Staged { Search::Exhaustive } else { Search::Staged }, &sweep);
+        let beyond = *options.grid.impurity_conf.end() + 1..=WIDEST_CONF;
+        let is_worth_a_look =
+            matches!(bar.shortfall(tally), Some(Shortfall::NothingQualifies(_))) && !beyond.is_empty();
+        let wider =
+            is_worth_a_look.then(|| Sweep::of(findings, &Grid { impurity_conf: beyond, ..options.grid.clone() }));
+        let wider = wider
+            .transpose()?
+            .map(|sweep| result(Search::Exhaustive, &sweep).1)
+            .filter(|wider| bar.is_met(wider.tally));
         let on = |split: &Split| SplitTally {
             split: split.name.clone(),
             images: split.findings.pictures.len(),
@@ -134,6 +149,7 @@ impl Outcome {
             tuned_on,
             held_out,
             other_search,
+            wider,
             dial: Dial::of_pictures(findings, thresholds, bar),
             shortfall: bar.shortfall(tally),
             setting,
@@ -156,9 +172,9 @@ impl Outcome {
         let flatters = "so the figures come from the pictures that were tuned on, and flatter the setting";
         let mut caveats = match (&self.held_out, split.as_str()) {
             (Some(_), _) => vec![],
-            (None, "train") => vec![format!(
-                "The set has no val or test split: all {images} pictures were tuned on, {flatters}. \
-                 If the model was trained on them, they flatter it far more."
+            (None, "all") => vec![format!(
+                "The set has no val or test split, so all {images} pictures were both tuned on and reported on. That \
+                 flatters the setting, and far more if the model was trained on them."
             )],
             (None, "test") => vec![format!("The set has no val split: test was tuned on, {flatters}.")],
             (None, _) => vec![format!("There is no test split to report on, {flatters}.")],
@@ -170,6 +186,11 @@ impl Outcome {
                 "On test the setting misses the limits, so {split} is not like test. Add such pictures to it."
             ));
         }
+        caveats.extend(self.wider.as_ref().map(|wider| {
+            let low = f32::from(*self.sweep.grid.impurity_conf.start()) / 100.0;
+            let needed = wider.thresholds.impurity_conf;
+            format!("An impurity confidence of {needed:.2} would qualify: add --impurity-conf {low:.2}:0.{WIDEST_CONF}")
+        }));
         caveats
     }
 
@@ -182,7 +203,7 @@ impl Outcome {
 impl SplitTally {
     pub(super) fn name(&self) -> String {
         match self.split.as_str() {
-            "train" => format!("all {} pictures", self.images),
+            "all" => format!("all {} pictures", self.images),
             split => format!("{split}, {} pictures", self.images),
         }
     }

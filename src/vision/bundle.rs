@@ -108,6 +108,7 @@ mod tests {
         assert!(refusal(b"").contains("not a potato-sorter model"));
         assert!(refusal(&replaced(&bytes, r#"format_version\":1"#, r#"format_version\":7"#)).contains("version 7"));
         assert!(refusal(&saved(&Model { arch: Arch::YoloxS, ..model })).contains("not those of yolox-s"));
+        assert!(refusal(&replaced(&bytes, "letterbox-bgr", "letterbox-rgb")).contains("letterbox-rgb"));
         let middle = bytes.len() / 2;
         bytes[middle] ^= 1;
         assert!(refusal(&bytes).contains("checksum"));

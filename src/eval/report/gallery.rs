@@ -13,7 +13,7 @@ use crate::eval::{Findings, Object, Scored};
 use crate::files;
 use crate::vision::Thresholds;
 
-const SHOWN_OF_A_KIND: usize = 24;
+const SHOWN_OF_A_KIND: usize = 20;
 const THUMBNAIL_PX: f32 = 256.0;
 /// A cut-out's side over its box's longer one.
 const SURROUNDINGS: f32 = 1.8;
