@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::Settings;
-use super::evidence::{ClassTable, Evidence, PerSuspect};
+use super::evidence::{ClassTable, Evidence, Opinion, PerSuspect};
+use super::track::LEAST_CONFIDENCE;
 use crate::domain::{Class, Detection};
 
 /// The log-odds needed at sensitivities 0, 50 and 100, from a detector that is seldom in doubt.
@@ -85,6 +86,8 @@ impl OneLook {
     }
 
     pub fn condemns(&self, detection: &Detection, sensitivity: f32) -> bool {
-        self.0.opinion(detection).ruling > Caution::default().threshold(sensitivity).needed
+        let Opinion { ruling, confidence, .. } = self.0.opinion(detection);
+        let is_a_stain = ruling < 0.0 && confidence < LEAST_CONFIDENCE;
+        ruling > Caution::default().threshold(sensitivity).needed && !is_a_stain
     }
 }

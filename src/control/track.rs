@@ -19,7 +19,7 @@ const CUT_WEIGHT: f32 = 0.3;
 /// An object must be seen to travel this far. Dirt on the lens never does.
 const LEAST_TRAVEL_MM: f32 = 30.0;
 /// Below this mean score a track is a stain or a shadow, however steadily it is seen.
-const LEAST_CONFIDENCE: f32 = 0.3;
+pub const LEAST_CONFIDENCE: f32 = 0.3;
 const WATER_G_ML: f32 = 1.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

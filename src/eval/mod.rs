@@ -38,13 +38,13 @@ pub use search::Search;
 pub use sweep::{Grid, Sweep};
 pub use tally::Tally;
 pub use text_table::TextTable;
-pub use tune::{Outcome, SearchResult, Split, SplitTally, TuneOptions, tune_model, tuning_splits};
+pub use tune::{Outcome, SearchResult, Split, SplitTally, TuneOptions, tuning_splits};
 
 use crate::dataset::Dataset;
 use crate::net::Hardware;
 use crate::vision::{DetectorOptions, Model};
 
-/// COCO's average precision alone.
+/// COCO's average precision alone. [`Figures::of`] gives every figure, and [`Outcome::of`] tunes.
 pub fn evaluate(
     hardware: Hardware,
     model: &Model,
@@ -54,15 +54,4 @@ pub fn evaluate(
 ) -> Result<CocoMetrics> {
     let findings = Findings::of_model(hardware, model, options, dataset, split)?;
     Ok(CocoMetrics::of(&findings.pictures, model.classes.len()))
-}
-
-/// Every figure: AP, and at the model's own thresholds, PMR, IDR, and precision and recall by class and size.
-pub fn measure(
-    hardware: Hardware,
-    model: &Model,
-    options: &DetectorOptions,
-    dataset: &Dataset,
-    split: &str,
-) -> Result<Figures> {
-    Ok(Figures::of(&Findings::of_model(hardware, model, options, dataset, split)?, model.thresholds))
 }

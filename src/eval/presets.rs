@@ -42,11 +42,8 @@ impl Dial {
         let classes = &findings.classes;
         let tuning = Tuning { impurity_conf: Some(thresholds.impurity_conf), ..Tuning::default() };
         let judge = OneLook::new(&Settings { tuning, ..Settings::default() }, classes);
-        let sift = |scored: &Scored| {
-            let mut found = thresholds.sift(scored.candidates.clone(), classes);
-            found.retain(|found| thresholds.passes(found, classes));
-            found
-        };
+        // A box that is too weak for its class speaks for keeping, but a high sensitivity may overrule it.
+        let sift = |scored: &Scored| thresholds.sift(scored.candidates.clone(), classes);
         let found: Vec<_> = findings.pictures.par_iter().map(sift).collect();
         let level = |sensitivity: u8| {
             let tallies = findings.pictures.iter().zip(&found).map(|(scored, found)| {

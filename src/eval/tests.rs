@@ -42,6 +42,9 @@ fn tuned(rows: &[(usize, usize, usize, f32)]) -> Outcome {
     Outcome::of(&split("val", rows), None, &TuneOptions::default()).unwrap()
 }
 
+/// A picture's objects and boxes.
+type Drawn = (Vec<(i32, usize)>, Vec<(i32, usize, u8)>);
+
 /// Shares no code with the product: boxes lie on a line, at whole pixels, with scores in hundredths.
 fn by_brute_force(objects: &[(i32, usize)], boxes: &[(i32, usize, u8)], [potato, impurity, nms]: [u8; 3]) -> [u64; 3] {
     let shared = |a: i32, b: i32| (50 - (a - b).abs()).max(0);
@@ -73,7 +76,7 @@ proptest! {
         ),
         offset in 0..53usize,
     ) {
-        let picture = |(objects, boxes): &(Vec<(i32, usize)>, Vec<(i32, usize, u8)>)| scored(
+        let picture = |(objects, boxes): &Drawn| scored(
             objects.iter().map(|&(x, class)| object(x as f32, class)).collect(),
             boxes.iter().map(|&(x, class, score)| found(x as f32, class, f32::from(score) / 100.0)).collect(),
         );
@@ -149,6 +152,13 @@ fn the_staged_search_refines_between_coarse_steps_with_far_fewer_settings() {
     let outcome = Outcome::of(&val, None, &TuneOptions { search: Search::Staged, ..Default::default() }).unwrap();
     assert_eq!(outcome.thresholds, Thresholds { potato_conf: 0.45, impurity_conf: 0.43, nms_iou: 0.45 });
     assert!(outcome.settings < 2000 && outcome.other_search.settings == 39_606);
+}
+
+#[test]
+fn thorough_stops_before_it_would_overrule_the_boxes_that_the_thresholds_spare() {
+    let outcome = tuned(&[(900, POTATO, POTATO, 0.9), (99, POTATO, CLOD, 0.6), (60, STONE, STONE, 0.9)]);
+    assert_eq!((outcome.dial.at(50.0), outcome.dial.at(65.0).lost), (outcome.reported, 99));
+    assert_eq!(outcome.dial.presets.thorough, 60.0);
 }
 
 #[test]

@@ -10,8 +10,7 @@ use super::sweep::{Setting, thresholds_at};
 use super::{Dial, Findings, Grid, Limits, Search, Shortfall, Sweep, Tally};
 use crate::dataset::Dataset;
 use crate::domain::Role;
-use crate::net::Hardware;
-use crate::vision::{DetectorOptions, Model, Thresholds, Tuned};
+use crate::vision::{Model, Thresholds, Tuned};
 
 /// In hundredths: how far the impurity confidence is followed when nothing in the grid qualifies.
 const WIDEST_CONF: u8 = 95;
@@ -83,24 +82,6 @@ pub fn tuning_splits(dataset: &Dataset) -> (&'static str, Option<&'static str>) 
         (false, true) => ("test", None),
         (false, false) => ("all", None),
     }
-}
-
-/// Tunes on `val` and reports on `test`, as far as the set has them. The model changes only if there is no shortfall.
-pub fn tune_model(
-    hardware: Hardware,
-    model: &mut Model,
-    detector: &DetectorOptions,
-    dataset: &Dataset,
-    options: &TuneOptions,
-) -> Result<Outcome> {
-    let run = |name: &str| {
-        let findings = Findings::of_model(hardware.clone(), model, detector, dataset, name)?;
-        anyhow::Ok(Split { name: name.to_owned(), findings })
-    };
-    let (tuned_on, held_out) = tuning_splits(dataset);
-    let outcome = Outcome::of(&run(tuned_on)?, held_out.map(run).transpose()?.as_ref(), options)?;
-    outcome.apply(model, &crate::files::short_name(&dataset.root));
-    Ok(outcome)
 }
 
 impl Outcome {
