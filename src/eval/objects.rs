@@ -9,8 +9,6 @@ use crate::domain::{Class, Role};
 /// A rolling object strays from the belt's own path by up to these shares of the way, along and across.
 const SLIP: f32 = 0.1;
 const DRIFT: f32 = 0.05;
-/// A label this near to where the crop enters or leaves the picture may show only a part of its object.
-const EDGE_MM: f32 = 3.0;
 
 /// An object on its way to the belt's end.
 #[derive(Clone, Copy, Debug)]
@@ -39,17 +37,18 @@ impl LabelledObjects {
         for (at_mm, objects) in frames {
             let place = |object: &Object| {
                 let [x0, y0, x1, y1] = object.bounds.corners();
-                let [a, b] = [Pixel { x: x0, y: y0 }, Pixel { x: x1, y: y1 }].map(|corner| map.to_belt(corner));
-                let (rear, front) = (a.along_mm.min(b.along_mm), a.along_mm.max(b.along_mm));
+                let outline =
+                    map.outline([Pixel { x: x0, y: y0 }, Pixel { x: x1, y: y1 }], settings.crop.height_ratio)?;
+                let ([rear, front], [near, far]) = (outline.along_mm, outline.across_mm);
                 let to_go_mm = end_mm - rear.midpoint(front);
                 let passing = Passing {
                     leave_mm: at_mm + f64::from(to_go_mm),
                     to_go_mm,
-                    across_mm: a.across_mm.midpoint(b.across_mm),
+                    across_mm: near.midpoint(far),
                     length_mm: front - rear,
-                    width_mm: (a.across_mm - b.across_mm).abs(),
+                    width_mm: far - near,
                 };
-                let is_whole = !object.crowd && rear > EDGE_MM && front < map.view_length_mm().min(end_mm) - EDGE_MM;
+                let is_whole = !object.crowd && outline.cut_along == [false; 2] && front < end_mm;
                 is_whole.then_some((passing, classes[object.class_id].role))
             };
             let seen: Vec<_> = objects.iter().filter_map(place).collect();
