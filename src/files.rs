@@ -127,7 +127,7 @@ fn with_decoder<T>(
 
 /// The decoder fills a cut JPEG with grey, which would pass for an empty belt. A whole one has an end marker after
 /// its header segments, which are skipped because a thumbnail in them has one too.
-fn jpeg_is_whole(bytes: &[u8]) -> bool {
+pub fn jpeg_is_whole(bytes: &[u8]) -> bool {
     const START_OF_SCAN: u8 = 0xda;
     let mut rest = &bytes[2..];
     while let &[0xff, marker, high, low, ..] = rest

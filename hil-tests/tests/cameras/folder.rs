@@ -42,10 +42,11 @@ fn a_repeating_folder_keeps_its_beat_over_damaged_pictures() {
     for name in ["0.png", "1.jpg", "2.png"] {
         save(folder.path(), name, 50);
     }
-    for path in ["belt/1.jpg", "belt/2.png"].map(|name| folder.path().join(name)) {
-        let whole = fs::read(&path).unwrap();
-        fs::write(&path, &whole[..whole.len() / 2]).unwrap();
-    }
+    let [cut, scratched] = ["belt/1.jpg", "belt/2.png"].map(|name| folder.path().join(name));
+    fs::write(&cut, &fs::read(&cut).unwrap()[..900]).unwrap();
+    let mut bytes = fs::read(&scratched).unwrap();
+    bytes[200..260].fill(0xff);
+    fs::write(&scratched, bytes).unwrap();
     let mut camera = open(&rig(folder.path(), "folder = 'belt'\nrepeat = true").unwrap(), clock.clone()).unwrap();
     assert_eq!(next(&mut *camera).exposure_us, 0);
     clock.set(1_000_000);

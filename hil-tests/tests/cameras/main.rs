@@ -2,6 +2,10 @@
 
 mod folder;
 mod settings;
+#[cfg(feature = "cameras")]
+mod stacks;
+mod steady;
+mod timeline;
 
 use std::fs;
 use std::path::Path;

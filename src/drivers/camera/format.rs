@@ -12,6 +12,7 @@ pub enum PixelFormat {
     I420,
     Rgb,
     Bgr,
+    Bgrx,
     BayerRggb,
     BayerGrbg,
     BayerGbrg,
@@ -22,13 +23,14 @@ pub enum PixelFormat {
 
 impl PixelFormat {
     /// Ours first, and then what V4L2, GenICam and GStreamer call it.
-    const NAMES: [(Self, &[&str]); 12] = [
+    const NAMES: [(Self, &[&str]); 13] = [
         (Self::Yuyv, &["yuyv", "yuy2", "yuv422_8"]),
         (Self::Uyvy, &["uyvy", "yuv422packed"]),
         (Self::Nv12, &["nv12"]),
         (Self::I420, &["i420", "yu12"]),
         (Self::Rgb, &["rgb", "rgb3", "rgb8"]),
         (Self::Bgr, &["bgr", "bgr3", "bgr8"]),
+        (Self::Bgrx, &["bgrx", "xr24", "bgra8"]),
         (Self::BayerRggb, &["rggb", "bayerrg8"]),
         (Self::BayerGrbg, &["grbg", "bayergr8"]),
         (Self::BayerGbrg, &["gbrg", "bayergb8"]),

@@ -2,8 +2,20 @@
 
 mod folder;
 mod format;
+#[cfg(feature = "aravis")]
+mod genicam;
+#[cfg(feature = "gstreamer")]
+mod gst;
+#[cfg(feature = "camera-stack")]
+pub mod live;
+#[cfg(feature = "camera-stack")]
+pub mod pixels;
 mod player;
 mod settings;
+pub mod steady;
+pub mod timeline;
+#[cfg(feature = "v4l")]
+mod v4l2;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +35,20 @@ pub fn open(settings: &CaptureSettings, needs: &Needs, clock: Arc<dyn Clock>) ->
     let attempt = || -> Result<Box<dyn Camera>> {
         match &source {
             Source::Folder(path) => Ok(Box::new(Player::new(Folder::open(path, needs)?, &source, settings, clock))),
+            #[cfg(feature = "v4l")]
+            Source::V4l2(path) => {
+                let path = path.clone();
+                live::LiveCamera::open(settings, needs, clock, move |settings, needs| {
+                    v4l2::connect(&path, settings, needs)
+                })
+            }
+            #[cfg(feature = "aravis")]
+            Source::Gige(_) | Source::Usb3Vision(_) | Source::AravisFake => {
+                live::LiveCamera::open(settings, needs, clock, genicam::connect)
+            }
+            #[cfg(feature = "gstreamer")]
+            Source::JetsonCsi(_) | Source::Pipeline(_) | Source::Video(_) => gst::open(settings, needs, clock),
+            #[allow(unreachable_patterns, reason = "in a build with every driver")]
             _ => bail!("this program was built without its driver; build it with `--features {}`", source.feature()),
         }
     };

@@ -11,6 +11,8 @@ use crate::drivers::Clock;
 
 /// The clock need not keep pace with real time, so it is asked this often.
 const LONGEST_NAP: Duration = Duration::from_millis(2);
+/// The caller may have real-time priority, and must not spin.
+const SHORTEST_NAP: Duration = Duration::from_micros(100);
 
 pub trait Footage: Send {
     /// The frames' times count from the start of the footage.
@@ -79,7 +81,7 @@ impl<F: Footage> Camera for Player<F> {
             if early_us == Some(0) || left.is_zero() {
                 return Ok(self.waiting.take_if(|_| early_us == Some(0)));
             }
-            thread::sleep(Duration::from_micros(early_us.unwrap_or(0)).min(left).min(LONGEST_NAP));
+            thread::sleep(early_us.map_or(SHORTEST_NAP, Duration::from_micros).min(left).min(LONGEST_NAP));
         }
     }
 
