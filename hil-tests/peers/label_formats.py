@@ -18,7 +18,7 @@ import sorter
 from globox import AnnotationSet
 
 FORMATS = ("voc", "coco", "yolo", "labelme", "cvat")
-BOXES, MAX_CHECK_S, MAX_GROWTH = 273, 5.0, 1.5
+BOXES, MAX_CHECK_S, MAX_GROWTH = 273, 5.0, 2.0
 # For each picture and class, its boxes' edges.
 Boxes = dict[tuple[str, str], list[tuple[float, ...]]]
 

@@ -86,13 +86,19 @@ fn group(dataset: &Dataset, near_duplicates: &[(usize, usize)], cut_videos: bool
         series.entry(prefix).or_default().push((*number, index));
     }
     let (stretch, mut cut_pictures) = (samples.len().div_ceil(STRETCHES), 0);
+    let clusters: Vec<_> = (0..samples.len()).map(|index| ties.head(index)).collect();
+    let mut has_stretch = vec![false; samples.len()];
     for frames in series.values_mut() {
-        frames.sort_by(|a, b| a.0.total_cmp(&b.0));
         // A name that every picture bears tells no videos apart.
-        let is_whole = !cut_videos && origins[frames[0].1].video().is_some() && frames.len() < samples.len();
-        let length = if is_whole { frames.len() } else { stretch };
-        cut_pictures += if length < frames.len() { frames.len() } else { 0 };
-        frames.chunks(length).flat_map(|stretch| stretch.windows(2)).for_each(|pair| ties.join(pair[0].1, pair[1].1));
+        if !cut_videos && origins[frames[0].1].video().is_some() && frames.len() < samples.len() {
+            frames.iter().for_each(|frame| ties.join(frames[0].1, frame.1));
+            continue;
+        }
+        frames.sort_by(|a, b| a.0.total_cmp(&b.0));
+        cut_pictures += if stretch < frames.len() { frames.len() } else { 0 };
+        // A copy leaves its stretch for its twin's. Otherwise a few copies would chain all the stretches together.
+        frames.retain(|&(_, index)| !std::mem::replace(&mut has_stretch[clusters[index]], true));
+        frames.chunks(stretch).flat_map(|stretch| stretch.windows(2)).for_each(|pair| ties.join(pair[0].1, pair[1].1));
     }
     let mut by_name: Vec<_> = (0..samples.len()).collect();
     by_name.sort_by_key(|&index| &samples[index].name);

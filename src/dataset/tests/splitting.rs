@@ -57,6 +57,15 @@ fn one_long_series_is_cut_into_stretches_and_says_so() {
 }
 
 #[test]
+fn copies_scattered_through_a_series_do_not_tie_it_into_one() {
+    let pairs: Vec<_> = (0..19).map(|n| (10 * n, 10 * n + 15)).collect();
+    let sides = Partition::of(&set((0..200).map(|n| (format!("{n:06}"), n % 2))), &pairs, PLAN).unwrap().sides;
+    assert!(pairs.iter().all(|&(a, b)| sides[a] == sides[b]));
+    let [train, val, test] = counts(sides.into_iter());
+    assert!(train.abs_diff(140).max(val.abs_diff(40)).max(test.abs_diff(20)) <= 10, "{train} {val} {test}");
+}
+
+#[test]
 fn too_few_videos_are_cut_only_on_request() {
     let dataset = set((0..200).map(|n| (format!("{}_{n}", ["potatoes", "stones"][n / 100]), n / 100)));
     let refusal = |plan| Partition::of(&dataset, &[], plan).err().unwrap().to_string();
