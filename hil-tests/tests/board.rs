@@ -31,7 +31,7 @@ fn each_fault_closes_the_valves_until_the_host_arms_again() {
 
 #[test]
 fn a_board_given_by_its_port_opens_no_valve_without_leave() {
-    let bench = Bench::start(Box::new(Simulated::default())).unwrap();
+    let bench = Bench::free_running(Box::new(Simulated::default())).unwrap();
     let port = bench.port();
     let others = "2,3,4,5,6,7,8,9,11,12,13,14,15,16,17,18,19,20";
     // This host keeps real time, so on a busy machine it needs a long timeout.

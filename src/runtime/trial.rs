@@ -164,7 +164,7 @@ mod tests {
         let mut sprocket = Settings::default();
         sprocket.belt.encoder = Encoder::Sprocket;
         for (belt_speed_mm_s, stops_per_minute, removal_given_up) in
-            [(300.0, 0.0, 2.0), (1000.0, 0.0, 2.0), (2000.0, 0.0, 2.0), (1000.0, 6.0, 15.0)]
+            [(300.0, 0.0, 2.0), (1000.0, 0.0, 2.0), (2000.0, 0.0, 2.0), (1000.0, 6.0, 6.0)]
         {
             let belt = SimulatorSettings { belt_speed_mm_s, stops_per_minute, ..Default::default() };
             let [fine, coarse] = [&Settings::default(), &sprocket].map(|rig| sorted(rig, &belt, 60));

@@ -67,8 +67,8 @@ fn main() -> Result<()> {
         }
         (None, None) => Box::new(Simulated::default()),
     };
-    let bench = Bench::start(device)?;
     if args.serve {
+        let bench = Bench::free_running(device)?;
         println!("{}", bench.port().display());
         loop {
             bench.wait_ms(100)?;
@@ -76,6 +76,7 @@ fn main() -> Result<()> {
         }
     }
 
+    let bench = Bench::start(device)?;
     let blower = vec![std::env::current_exe()?, "--blow".into(), serde_json::to_string(&settings)?.into()];
     let options =
         Options { settings, blower, sorter: args.sorter, attended: args.attended, may_fire: args.fire_valves };

@@ -50,16 +50,17 @@ impl Shared {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn run(&self, mut device: Box<dyn Device>) -> Result<()> {
+    fn run(&self, mut device: Box<dyn Device>, may_wait: bool) -> Result<()> {
         let (mut to_board, mut stepped) = (VecDeque::new(), Instant::now());
         loop {
             let mut state = self.lock();
             ensure!(state.ended.is_none(), "the bench has been closed");
             let received = state.pty.as_ref().map(|pty| pty.receive(0)).unwrap_or_default();
-            state.waits_for_host |= state.trace.tap_host(&received) && device.kind() != Kind::Physical;
-            state.waits_for_host &= stepped.elapsed() < LONGEST_HOLD;
+            state.waits_for_host |= state.trace.tap_host(&received) && may_wait;
             to_board.extend(state.wire.carry(&received));
-            let is_ahead = state.trace.now_us > state.trace.heartbeat_us + LONGEST_LEAD_US;
+            let is_ahead =
+                state.trace.host_heard_us.is_some_and(|heard_us| state.trace.now_us > heard_us + LONGEST_LEAD_US);
+            state.trace.host_heard_us.take_if(|_| is_ahead && stepped.elapsed() > LONGEST_HOLD);
             let early = state.pace.saturating_sub(stepped.elapsed());
             if !early.is_zero() || (state.waits_for_host && is_ahead && state.changed_us.is_some()) {
                 drop(state);
@@ -103,6 +104,16 @@ impl Bench {
 
     /// Starts with the belt running.
     pub fn start(device: Box<dyn Device>) -> Result<Self> {
+        let may_wait = device.kind() != Kind::Physical;
+        Self::spawn(device, may_wait)
+    }
+
+    /// Like a real board, this one never waits for its host.
+    pub fn free_running(device: Box<dyn Device>) -> Result<Self> {
+        Self::spawn(device, false)
+    }
+
+    fn spawn(device: Box<dyn Device>, may_wait: bool) -> Result<Self> {
         let shared = Arc::new(Shared(Mutex::new(State {
             stimulus: Stimulus { belt_step: 1, ..Stimulus::default() },
             stop_belt_at: None,
@@ -116,7 +127,7 @@ impl Bench {
         })));
         let (kind, description, running) = (device.kind(), device.describe(), shared.clone());
         let thread = thread::spawn(move || {
-            let ended = running.run(device).err().map(|error| format!("{error:#}"));
+            let ended = running.run(device, may_wait).err().map(|error| format!("{error:#}"));
             running.lock().ended = ended;
         });
         let bench = Self { kind, description, shared, folder: tempfile::tempdir()?, thread: Some(thread) };

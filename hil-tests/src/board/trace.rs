@@ -21,7 +21,8 @@ pub struct Trace {
     pub reports: Vec<(u64, Status)>,
     /// Those of the latest connection.
     pub orders: Vec<Order>,
-    pub heartbeat_us: u64,
+    /// The last greeting, heartbeat or new command, unless the host has been given up since.
+    pub host_heard_us: Option<u64>,
     from_host: Decoder,
     from_board: Decoder,
 }
@@ -53,10 +54,11 @@ impl Trace {
         for message in bytes.iter().filter_map(|&byte| self.from_host.push(byte)?.ok()) {
             match message {
                 HostMessage::Hello { .. } => {
-                    (self.orders, self.heartbeat_us, greeted) = (Vec::new(), self.now_us, true)
+                    (self.orders, self.host_heard_us, greeted) = (Vec::new(), Some(self.now_us), true)
                 }
-                HostMessage::Heartbeat { .. } => self.heartbeat_us = self.now_us,
+                HostMessage::Heartbeat { .. } => self.host_heard_us = Some(self.now_us),
                 HostMessage::Command { sequence, command, .. } if sequence == self.orders.len() as u16 => {
+                    self.host_heard_us = Some(self.now_us);
                     self.orders.push(Order { command, sequence, obeyed_at_ticks: None });
                 }
                 HostMessage::Command { .. } => {}

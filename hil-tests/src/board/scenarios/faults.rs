@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use nix::sys::signal::Signal;
 use potato_sorter::drivers::serial::LinkError;
-use potato_sorter_firmware_proto::{BoardFault, EngineState};
+use potato_sorter_firmware_proto::{BoardFault, EngineState, Status};
 
 use super::Run;
 use crate::Process;
@@ -61,8 +61,10 @@ impl Run<'_> {
     /// A physical board shows its timeout only in its reports.
     fn await_timeout(&mut self, struck_us: u64) -> Result<()> {
         let lost = EngineState::Faulted(BoardFault::HeartbeatLost);
-        let told = || self.bench.state().trace.reports.iter().find(|(_, status)| status.state == lost).map(|at| at.0);
-        let after_ms = self.bench.wait_for("the heartbeat's timeout", || Ok(told()))?.saturating_sub(struck_us) / 1000;
+        let is_news =
+            |pair: &&[(u64, Status)]| pair[1].0 > struck_us && pair[0].1.state != lost && pair[1].1.state == lost;
+        let told = || self.bench.state().trace.reports.windows(2).find(is_news).map(|pair| pair[1].0);
+        let after_ms = (self.bench.wait_for("the heartbeat's timeout", || Ok(told()))? - struck_us) / 1000;
         ensure!(after_ms as f64 <= BY_TIMEOUT_MS, "the board reported the lost heartbeat only after {after_ms} ms");
         self.note(format!("The board reported the lost heartbeat after {after_ms} ms."));
         Ok(())
