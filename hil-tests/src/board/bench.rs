@@ -24,6 +24,7 @@ const LONGEST_LEAD_US: u64 = 20_000;
 const LONGEST_HOLD: Duration = Duration::from_secs(3);
 /// Only a scenario that has failed, or one that waits for a person, waits this long.
 const PATIENCE: Duration = Duration::from_secs(90);
+const CATCH_UP: Duration = Duration::from_millis(10);
 const GLANCE: Duration = Duration::from_micros(500);
 
 pub struct State {
@@ -33,7 +34,7 @@ pub struct State {
     pub wire: Wire,
     /// Whether time waits for the host. Each new connection sets it, and a scenario that cuts the host off clears it.
     pub waits_for_host: bool,
-    /// Real time for each step, at the least.
+    /// Real time for each step, unless the board is slower.
     pub pace: Duration,
     pub trace: Trace,
     /// `None` while the cable is out.
@@ -51,7 +52,7 @@ impl Shared {
     }
 
     fn run(&self, mut device: Box<dyn Device>, may_wait: bool) -> Result<()> {
-        let (mut to_board, mut stepped) = (VecDeque::new(), Instant::now());
+        let (mut to_board, mut stepped, mut due) = (VecDeque::new(), Instant::now(), Instant::now());
         loop {
             let mut state = self.lock();
             ensure!(state.ended.is_none(), "the bench has been closed");
@@ -61,7 +62,7 @@ impl Shared {
             let is_ahead =
                 state.trace.host_heard_us.is_some_and(|heard_us| state.trace.now_us > heard_us + LONGEST_LEAD_US);
             state.trace.host_heard_us.take_if(|_| is_ahead && stepped.elapsed() > LONGEST_HOLD);
-            let early = state.pace.saturating_sub(stepped.elapsed());
+            let early = due.saturating_duration_since(Instant::now());
             if !early.is_zero() || (state.waits_for_host && is_ahead && state.changed_us.is_some()) {
                 drop(state);
                 sleep(if early.is_zero() { GLANCE } else { early });
@@ -70,9 +71,12 @@ impl Shared {
             let stimulus = state.stimulus;
             state.stimulus.mishap = None;
             state.changed_us = state.changed_us.or(Some(state.trace.now_us));
+            stepped = Instant::now();
+            // Oversleeping is made up for, but a wait for the host is not.
+            due = if state.waits_for_host { due.max(stepped - state.pace) } else { due.max(stepped - CATCH_UP) }
+                + state.pace;
             drop(state);
 
-            stepped = Instant::now();
             let bytes: Vec<_> = to_board.drain(..to_board.len().min(BYTES_PER_STEP)).collect();
             let response = device.step(stimulus, &bytes)?;
             let state = &mut *self.lock();
