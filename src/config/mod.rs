@@ -122,6 +122,9 @@ impl Config {
         let of_capture = self.capture.iter().flat_map(|capture| capture.problems(&self.camera_needs()));
         let of_pins = self.gpio.iter().flat_map(|pins| pins.problems(&self.pin_needs()));
         Problems(of_capture.chain(of_pins).map(|(key, cause)| Problem { key, cause }).collect()).into_result()?;
+        let mut of_board = Problems::default();
+        self.board.iter().for_each(|board| of_board.within("board.baud", board.baud, BoardPort::BAUDS));
+        of_board.into_result()?;
         self.simulator.check()
     }
 }

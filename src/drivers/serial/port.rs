@@ -1,6 +1,7 @@
 //! Where the valve board is, and how its serial port is opened.
 
 use std::ffi::c_int;
+use std::ops::RangeInclusive;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -52,6 +53,9 @@ pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
 
 impl BoardPort {
+    /// A slower line cannot carry the board's reports.
+    pub const BAUDS: RangeInclusive<u32> = 460_800..=12_000_000;
+
     /// At the usual baud rate.
     pub fn at(path: impl Into<PathBuf>) -> Self {
         Self { port: path.into(), baud: usual_baud(), clock: Timekeeper::Host }
