@@ -28,7 +28,7 @@ pub struct Errors {
 pub fn judge(trace: &Trace, settings: &BoardSettings, until_us: u64) -> Result<Errors> {
     let ticks = |counter: u32| i64::from(settings.ticks(counter) as i32);
     let time_of = |at_ticks: u32| {
-        let &(time_us, counter) = trace.counts.iter().find(|&&(_, counter)| ticks(counter) >= at_ticks.into())?;
+        let &(time_us, counter) = trace.counts.iter().find(|&&(_, counter)| ticks(counter) >= i64::from(at_ticks))?;
         Some((time_us - (ticks(counter) - i64::from(at_ticks)) as u64 * TICK_US) as f64)
     };
     let position_at = |time_us: f64| {

@@ -39,7 +39,7 @@ pub fn test_fire(run: &mut Run) -> Result<()> {
     host.await_status(run.bench, "service-enable", |status| status.inputs.service_enable)?;
     for nozzle in 0..settings.nozzles {
         host.send(test(nozzle, settings.min_open_us))?;
-        host.await_status(run.bench, "a test pulse", |status| status.counters.fired > nozzle.into())?;
+        host.await_status(run.bench, "a test pulse", |status| status.counters.fired > u32::from(nozzle))?;
         host.run_ms(run.bench, if run.sees_pins() { 8 } else { 300 })?;
     }
     if run.sees_pins() {
