@@ -51,6 +51,7 @@ impl Args {
             let clock = file.clock();
             (Parts { camera: file.camera(clock.clone()), board: file.board(), clock, inference }, None)
         };
+        checks.extend(file.config.gpio.is_some().then(doctor::pins));
         checks.extend(doctor::examine(&rig, parts, Duration::from_secs_f32(self.seconds))?);
         checks.sort_by_key(|finding| finding.part);
 

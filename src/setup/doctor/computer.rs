@@ -5,6 +5,7 @@ use std::path::Path;
 use super::{Finding, Part};
 use crate::control::{Budget, Settings, Stage};
 use crate::domain::Role;
+use crate::drivers::gpio;
 use crate::net::{DeviceChoice, Hardware};
 use crate::runtime::Report;
 use crate::vision::Model;
@@ -46,6 +47,16 @@ pub fn gpu(choice: Option<DeviceChoice>) -> Finding {
         Finding::warning(Part::Gpu, format!("{found}, though there is a GPU"), "Build with `--features cuda`.")
     } else {
         Finding::good(Part::Gpu, format!("there is none, so {found}"))
+    }
+}
+
+/// For valves on the computer's own pins. An encoder that is too fast for them fails the link.
+pub fn pins() -> Finding {
+    /// At 1 m/s this is a millimetre.
+    const NOTICEABLE_US: u64 = 1_000;
+    match gpio::timing() {
+        timing if timing.p99_late_us < NOTICEABLE_US => Finding::good(Part::Pins, timing),
+        timing => Finding::warning(Part::Pins, timing, "Allow real-time priority (ulimit -r 40), or use a valve board."),
     }
 }
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-pub use computer::{gpu, model};
+pub use computer::{gpu, model, pins};
 pub use finding::{Finding, Part, Verdict};
 
 use crate::control::Settings;
