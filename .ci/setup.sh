@@ -11,6 +11,11 @@ step() {
   printf '\n== %s (at %d s)\n' "$1" "$SECONDS"
 }
 
+# With the tests, as without them some libraries have other features and would be built a second time.
+build_workspace() {
+  cargo build --release --locked --workspace --all-targets
+}
+
 # conda_tools NAME PACKAGE... installs into $cache/NAME, unless just those packages are there already.
 conda_tools() {
   local prefix=$cache/$1
