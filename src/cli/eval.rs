@@ -39,7 +39,10 @@ pub struct Eval {
 
 impl Eval {
     pub fn run(self, output: Output) -> Result<()> {
-        let dataset = self.dataset.open_for(self.source.detections.is_some())?;
+        let mut dataset = self.dataset.open_for(self.source.detections.is_some())?;
+        if !self.source.finds_unseen(&mut dataset)? {
+            eprintln!("The model was trained on these pictures, so the figures flatter it.");
+        }
         self.source.ensure_spared(self.report.iter(), Some(&dataset))?;
         let source = self.source.open(&dataset, self.split.as_deref())?;
         let split = self.split.as_deref().unwrap_or(source.splits().0);

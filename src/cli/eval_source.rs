@@ -11,7 +11,8 @@ use crate::domain::{Class, Role, Size};
 use crate::eval::{DetectionFile, Findings, tuning_splits};
 use crate::files;
 use crate::net::Hardware;
-use crate::vision::{DetectorOptions, Model, Thresholds};
+use crate::train::hold_out_val;
+use crate::vision::{DetectorOptions, Model, Provenance, Thresholds};
 
 #[derive(Args)]
 pub struct SourceArgs {
@@ -52,6 +53,28 @@ impl SourceArgs {
         model.input_size = self.size.unwrap_or(model.input_size);
         set_roles(&mut model.classes, self.eject.as_deref())?;
         Ok(model)
+    }
+
+    /// Gives a set with no `val` the one that `train` held out of it for this model, if it did.
+    /// False if the model was trained on all the pictures that it would now be judged on.
+    pub fn finds_unseen(&self, dataset: &mut Dataset) -> Result<bool> {
+        if self.detections.is_some() || dataset.split("val").is_ok() {
+            return Ok(true);
+        }
+        let is_this_set = |trained: &Provenance| trained.dataset == files::short_name(&dataset.root);
+        let Some(trained) = self.model.load()?.provenance.filter(is_this_set) else { return Ok(true) };
+        let is_trained_on = |dataset: &Dataset| dataset.splits.get("train").map(Vec::len) == Some(trained.pictures);
+        if is_trained_on(dataset) {
+            return Ok(dataset.split("test").is_ok());
+        }
+        let splits = dataset.splits.clone();
+        match hold_out_val(dataset) {
+            Ok(count) if is_trained_on(dataset) => {
+                eprintln!("The {count} pictures that `train` held out serve as val.")
+            }
+            _ => dataset.splits = splits,
+        }
+        Ok(true)
     }
 
     pub fn open<'a>(&self, dataset: &'a Dataset, split: Option<&str>) -> Result<Source<'a>> {

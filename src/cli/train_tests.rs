@@ -23,7 +23,9 @@ fn a_set_with_no_val_gives_up_a_tenth_and_its_labels_are_never_replaced() {
     let [pictures, held_out] = ["pictures", "val_pictures"].map(|key| trained[key].as_u64().unwrap());
     assert!(pictures + held_out == 200 && (10..=30).contains(&held_out), "{trained}");
     assert!(trained["val"]["ap50"].as_f64().unwrap() > 0.0 && folder.join("model.curves.svg").exists(), "{trained}");
+    assert_eq!(result(folder, "eval belt --model model")["images"], held_out);
     assert_eq!(result(folder, &format!("train belt {QUICK} --batch 32 --keep last --out model"))["pictures"], 200);
+    assert!(refusal(folder, "tune belt --model model").contains("trained on every picture"));
     let message = refusal(folder, &format!("train belt {QUICK} --out belt/Annotations/000003.xml"));
     assert!(message.contains("000003.xml") && message.contains("not a model"), "{message}");
 }

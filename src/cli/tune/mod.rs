@@ -205,14 +205,21 @@ impl Tune {
     }
 
     fn open_dataset(&self, path: &Path) -> Result<Dataset> {
-        self.reading.open(path, self.source.detections.is_some()).map_err(|error| {
+        let mut dataset = self.reading.open(path, self.source.detections.is_some()).map_err(|error| {
             match path.join("frames.csv").exists() {
                 true => error.context(
                     "name a recording with --recording DIR=LABELS or --batch CLASS=DIR, and its rig with --config",
                 ),
                 false => error,
             }
-        })
+        })?;
+        ensure!(
+            self.source.finds_unseen(&mut dataset)? || self.dry_run,
+            "the model was trained on every picture of {}, and thresholds from those would lose more potatoes than they \
+             promise; tune on other pictures, or set some aside with `dataset split` and train again",
+            path.display()
+        );
+        Ok(dataset)
     }
 }
 

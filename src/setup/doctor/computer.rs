@@ -56,7 +56,9 @@ pub fn pins() -> Finding {
     const NOTICEABLE_US: u64 = 1_000;
     match gpio::timing() {
         timing if timing.p99_late_us < NOTICEABLE_US => Finding::good(Part::Pins, timing),
-        timing => Finding::warning(Part::Pins, timing, "Allow real-time priority (ulimit -r 40), or use a valve board."),
+        timing => {
+            Finding::warning(Part::Pins, timing, "Allow real-time priority (ulimit -r 40), or use a valve board.")
+        }
     }
 }
 
