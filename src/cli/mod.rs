@@ -14,6 +14,7 @@ mod import;
 mod interrupt;
 mod model_args;
 mod output;
+mod record;
 mod replay;
 mod rig;
 mod run;
@@ -44,6 +45,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Measure a rig, step by step, and save the results in its configuration
     Calibrate(calibrate::Calibrate),
+    /// Record a rig's pictures and encoder, with no model and the valves disarmed
+    Record(record::Record),
     /// Turn a recording into valve pulses, in virtual time
     Replay(replay::Replay),
     /// Find objects in pictures
@@ -79,6 +82,7 @@ pub fn main() -> Result<()> {
         Command::Run(command) => command.run(output),
         Command::Doctor(command) => command.run(output),
         Command::Calibrate(command) => command.run(output),
+        Command::Record(command) => command.run(output),
         Command::Replay(command) => command.run(output),
         Command::Detect(command) => command.run(output),
         Command::Dataset(command) => command.run(output),

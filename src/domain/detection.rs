@@ -1,6 +1,6 @@
 use smallvec::SmallVec;
 
-use super::PixelBox;
+use super::{PixelBox, Size};
 
 /// Objectness times class probability, for each of the model's classes.
 pub type ClassScores = SmallVec<[f32; 4]>;
@@ -24,4 +24,18 @@ pub struct Label {
     pub class_id: usize,
     /// VOC's flag for an object that is barely visible.
     pub difficult: bool,
+}
+
+impl Label {
+    /// Of an object that may reach past the picture's edge. None where next to nothing of it is in the picture.
+    pub fn seen(whole: PixelBox, class_id: usize, picture: Size) -> Option<Self> {
+        let [x0, y0, x1, y1] = whole.clipped(picture).corners().map(f32::round);
+        let bounds = PixelBox::new(x0, y0, x1, y1);
+        let (narrowest, share) = (bounds.width().min(bounds.height()), bounds.area() / whole.area());
+        (narrowest >= 3.0 && share > 0.05).then_some(Self {
+            bounds,
+            class_id,
+            difficult: share < 0.3 || narrowest < 6.0,
+        })
+    }
 }

@@ -2,7 +2,9 @@
 
 mod pulses;
 mod recording;
+mod recording_writer;
 mod table;
 
 pub use pulses::{CoilPulse, PulseLog, write_pulses};
 pub use recording::{Content, EncoderReading, RecordedFrame, Recording};
+pub use recording_writer::{EncoderWriter, FrameWriter, create_recording};

@@ -9,8 +9,8 @@ use super::table::Table;
 use crate::control::MAX_OBJECTS_PER_LOOK;
 use crate::domain::{Class, ClassScores, Detection, PixelBox, Size};
 
-const ENCODER: &str = "encoder.csv";
-const FRAMES: &str = "frames.csv";
+pub(super) const ENCODER: &str = "encoder.csv";
+pub(super) const FRAMES: &str = "frames.csv";
 const DETECTIONS: &str = "detections.csv";
 /// Times stay exact in an `f64` up to here, which is 285 years.
 const LATEST_US: u64 = 1 << 53;
@@ -79,23 +79,33 @@ impl Span {
 impl Recording {
     /// `picture` is the size of the rig's pictures, which every box must fit.
     pub fn open(folder: &Path, picture: Size) -> Result<Self> {
+        let (recording, detections) = (Self::open_pictures(folder)?, folder.join(DETECTIONS));
+        let detections = detections.exists().then(|| Detections::open(&detections, picture)).transpose()?;
+        Ok(Self { detections, ..recording })
+    }
+
+    /// Passes over any detections.
+    pub fn open_pictures(folder: &Path) -> Result<Self> {
         ensure!(
             folder.is_dir(),
             "{} is not a folder; a recording is one with encoder.csv and frames.csv",
             folder.display()
         );
-        let detections = folder.join(DETECTIONS);
         Ok(Self {
             folder: folder.to_owned(),
             encoder: Table::open(&folder.join(ENCODER), &["time_us", "ticks"], 0)?,
             frames: Table::open(&folder.join(FRAMES), &["frame", "exposure_us", "ready_us", "image"], 1)?,
-            detections: detections.exists().then(|| Detections::open(&detections, picture)).transpose()?,
+            detections: None,
             last_reading: None,
             last_step: 0,
             reading_times: None,
             frame_times: None,
             last_frame: None,
         })
+    }
+
+    pub fn is_in(folder: &Path) -> bool {
+        folder.join(FRAMES).exists()
     }
 
     pub fn has_detections(&self) -> bool {
@@ -154,7 +164,7 @@ impl Recording {
             }
             let content = match row.text(3)? {
                 _ if self.detections.is_some() => Content::Detections(Vec::new()),
-                "" => return Err(row.bad_cell(3, "a picture's path, as there is no detections.csv")),
+                "" => return Err(row.bad_cell(3, "a picture's path, as no detections stand in for it")),
                 image => Content::Picture(self.folder.join(image.replace('\\', "/"))),
             };
             if row.may_be_cut(3) && matches!(&content, Content::Picture(path) if !path.is_file()) {

@@ -5,6 +5,7 @@ mod capture;
 mod control_loop;
 mod exposures;
 mod inference;
+pub mod recorder;
 pub mod replay;
 mod report;
 mod sorter;

@@ -12,7 +12,6 @@ use super::{Machine, ROD_PITCH_MM, SimulatorSettings};
 const FEED_MM: f32 = -200.0;
 /// The median diameter and its logarithmic spread, by kind.
 const DIAMETERS_MM: [(f32, f32); 3] = [(58.0, 0.22), (48.0, 0.3), (44.0, 0.28)];
-const CLOD_SHARE_OF_IMPURITIES: f32 = 0.6;
 /// Rounded bodies touch before their outlines' bounding tangents do.
 const TOUCHING: f32 = 0.92;
 const JOSTLE_EVERY_S: f32 = 0.01;
@@ -97,10 +96,11 @@ impl Crop {
 
     fn feed_body(&mut self, along_mm: f32) {
         let (dice, settings) = (&mut self.dice, &self.settings);
-        let kind = Kind::random(dice, settings.impurity_pct / 100.0, CLOD_SHARE_OF_IMPURITIES);
+        let kind = Kind::random(dice, settings.impurity_pct / 100.0, settings.clod_pct / 100.0);
         let (median_mm, spread) = DIAMETERS_MM[kind as usize];
         let diameter_mm = (median_mm * dice.normal(spread).exp()).clamp(24.0, 105.0);
-        let shape = Ellipse::random(dice, diameter_mm);
+        let stretch = if kind == Kind::Potato { settings.field.tuber_stretch() } else { 1.0 };
+        let shape = Ellipse::random(dice, diameter_mm).stretched(stretch);
         let mut item = Item::at_rest(Appearance::new(Thing::Body(kind, shape), dice), [0.0, along_mm]);
         if dice.chance(settings.rolling_pct / 100.0) {
             item.roll = [dice.normal(0.015), -dice.between(0.0, 0.08)];

@@ -148,7 +148,7 @@ impl Harvester {
         ((position_mm * self.machine.ticks_per_mm).floor() as i64 as u32).wrapping_sub(TICKS_BEFORE_WRAP)
     }
 
-    fn counter(&self) -> u32 {
+    pub fn counter(&self) -> u32 {
         if self.machine.encoder_reversed { self.ticks().wrapping_neg() } else { self.ticks() }
     }
 

@@ -37,10 +37,10 @@ pub struct Args {
 
 #[derive(Serialize)]
 pub struct Written {
-    folder: PathBuf,
-    images: usize,
-    boxes: usize,
-    cut_outs: usize,
+    pub folder: PathBuf,
+    pub images: usize,
+    pub boxes: usize,
+    pub cut_outs: usize,
 }
 
 impl Args {

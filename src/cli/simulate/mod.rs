@@ -2,6 +2,7 @@
 
 mod compare;
 mod dataset;
+mod footage;
 
 use std::path::Path;
 
@@ -17,6 +18,10 @@ use crate::sim::{Machine, SimulatorSettings};
 pub enum Simulate {
     /// Paint a labelled VOC data set of potatoes, clods and stones
     Dataset(dataset::Args),
+    /// Write a recording of the simulated harvester, as `record` would, in virtual time
+    Recording(footage::RecordingArgs),
+    /// Photograph the simulated harvester's belt, as a labelled VOC data set
+    Photos(footage::PhotosArgs),
     /// Sort the same simulated crop with the controller and with the plain method, in virtual time
     Compare(compare::Args),
 }
@@ -25,6 +30,8 @@ impl Simulate {
     pub fn run(self, output: Output) -> Result<()> {
         match self {
             Self::Dataset(args) => output.print(&args.run()?),
+            Self::Recording(args) => output.print(&args.run()?),
+            Self::Photos(args) => output.print(&args.run()?),
             Self::Compare(args) => output.print(&args.run()?),
         }
     }

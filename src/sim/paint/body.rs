@@ -48,6 +48,11 @@ impl Sprite {
     pub(super) fn lay_on(&self, canvas: &mut Layer, centre: [f32; 2]) -> PixelBox {
         let ([x, y], Size { width, height }) = (centre.map(f32::round), self.layer.size);
         canvas.lay(&self.layer, x as isize - width as isize / 2, y as isize - height as isize / 2);
+        self.bounds_at(centre)
+    }
+
+    pub fn bounds_at(&self, centre: [f32; 2]) -> PixelBox {
+        let [x, y] = centre.map(f32::round);
         PixelBox::new(self.bounds.x0 + x, self.bounds.y0 + y, self.bounds.x1 + x, self.bounds.y1 + y)
     }
 }
@@ -58,6 +63,7 @@ pub struct Painter<'a> {
     pub light: Light,
     /// None for a mixed lot.
     pub variety: Option<Variety>,
+    pub rocks: &'a [Colour],
     pub cut_outs: &'a CutOuts,
     /// How many objects have a photo for a skin, of the classes that have photos.
     pub photo_share: f32,
@@ -118,7 +124,7 @@ impl Painter<'_> {
         if photos.is_empty() || !dice.chance(self.photo_share) {
             return match kind {
                 Kind::Potato => Face::Drawn(Skin::potato(dice, variety)),
-                Kind::Stone => Face::Drawn(Skin::stone(dice)),
+                Kind::Stone => Face::Drawn(Skin::stone(dice, self.rocks)),
                 Kind::Clod => Face::Earth,
             };
         }
@@ -127,7 +133,7 @@ impl Painter<'_> {
         let dye = match kind {
             Kind::Clod => self.soil.colour,
             Kind::Potato if dice.chance(0.3) => cut_out.mean.towards(variety.colour, dice.between(0.4, 1.0)),
-            Kind::Stone if dice.chance(0.2) => rock_colour(dice),
+            Kind::Stone if dice.chance(0.2) => rock_colour(dice, self.rocks),
             _ => cut_out.mean,
         };
         // One class's photos may all be sharper than another's.

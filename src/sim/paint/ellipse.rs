@@ -48,6 +48,12 @@ impl Ellipse {
         Self { long_radius: self.long_radius * factor, short_radius: self.short_radius * factor, ..self }
     }
 
+    /// Of the same area, and `factor` times as long for its width, though never wider than long.
+    pub fn stretched(self, factor: f32) -> Self {
+        let stretch = factor.max(self.short_radius / self.long_radius).sqrt();
+        Self { long_radius: self.long_radius * stretch, short_radius: self.short_radius / stretch, ..self }
+    }
+
     /// The distance between two centres `offset` apart, as a share of that at which they would touch.
     pub fn separation(self, other: Self, [x, y]: [f32; 2]) -> f32 {
         let distance = x.hypot(y).max(1e-3);

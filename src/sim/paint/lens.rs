@@ -6,6 +6,7 @@ use super::noise::white;
 use crate::domain::Picture;
 use crate::sim::dice::Dice;
 
+#[derive(Clone, Copy)]
 pub struct Lens {
     /// Exposure and colour cast.
     gain: Colour,
@@ -33,6 +34,15 @@ impl Lens {
         motion: (Axis::Y, 0.0),
         noise: 0.008,
     };
+
+    /// A plainer camera, under a coloured lamp.
+    pub fn tinted(gain: Colour) -> Self {
+        Self { gain, vignette: 0.3, gradient: [0.08, -0.05], blur_px: 0.6, noise: 0.014, ..Self::TIDY }
+    }
+
+    pub fn brightened(self, gain: f32) -> Self {
+        Self { gain: self.gain.lit(gain), ..self }
+    }
 
     pub fn random(dice: &mut Dice, travel: Axis, object_px: f32) -> Self {
         let cast = if dice.chance(0.25) { 0.09 } else { 0.03 };

@@ -9,10 +9,10 @@ use super::layer::Layer;
 use super::lens::Lens;
 use super::light::Light;
 use super::litter;
-use super::skin::VARIETIES;
+use super::skin::{ROCKS, VARIETIES};
 use super::soil::Soil;
 use super::surface::{Surface, ground, side_rails};
-use crate::domain::{Label, Picture, PixelBox, Size};
+use crate::domain::{Label, Picture, Size};
 use crate::sim::dice::Dice;
 
 const SMALLEST_OBJECT_PX: f32 = 14.0;
@@ -37,6 +37,7 @@ pub fn random_scene(seed: u64, index: u64, size: Size, cut_outs: &CutOuts) -> Sc
         soil,
         light: Light::random(dice),
         variety: dice.chance(0.3).then(|| *dice.pick(&VARIETIES)),
+        rocks: &ROCKS,
         cut_outs,
         photo_share: *dice.pick(&[0.2, 0.6, 0.8, 1.0]),
     };
@@ -58,7 +59,11 @@ pub fn random_scene(seed: u64, index: u64, size: Size, cut_outs: &CutOuts) -> Sc
     for (centre, shape) in scatter(dice, size, object_px, on_table) {
         if hand.as_ref().is_none_or(|hand| hand.sample(centre[0], centre[1]).opacity() == 0.0) {
             let kind = Kind::random(dice, impurity_share, clod_share);
-            labels.extend(label(painter.paint(dice, kind, shape).lay_on(&mut canvas, centre), kind, size));
+            labels.extend(Label::seen(
+                painter.paint(dice, kind, shape).lay_on(&mut canvas, centre),
+                kind as usize,
+                size,
+            ));
         }
     }
     for _ in 0..dice.sometimes(if on_table { 0.05 } else { 0.3 }, 6.0) as usize {
@@ -83,9 +88,9 @@ fn typical_object_px(dice: &mut Dice, size: Size, on_table: bool) -> f32 {
 }
 
 fn backdrop(dice: &mut Dice, size: Size, surface: &Surface, soil: &Soil, object_px: f32, on_table: bool) -> Layer {
-    let mut canvas = surface.paint(dice, size, soil, object_px);
+    let mut canvas = surface.paint(dice, size, soil, object_px, 0.0);
     if surface.colour.opacity() == 0.0 {
-        let web = std::mem::replace(&mut canvas, ground(dice, size, soil, surface.travel, object_px));
+        let web = std::mem::replace(&mut canvas, ground(dice, size, soil, surface.travel, object_px, 0.0));
         canvas.lay(&web, 0, 0);
     }
     let crumbs = dice.sometimes(if on_table { 0.1 } else { 0.5 }, 200.0) as usize;
@@ -141,16 +146,4 @@ fn scatter(dice: &mut Dice, size: Size, object_px: f32, on_table: bool) -> Vec<(
         placed.extend(free_place.map(|centre| (centre, shape)));
     }
     placed
-}
-
-/// None where next to nothing of the object is in the picture.
-fn label(whole: PixelBox, kind: Kind, size: Size) -> Option<Label> {
-    let [x0, y0, x1, y1] = whole.clipped(size).corners().map(f32::round);
-    let bounds = PixelBox::new(x0, y0, x1, y1);
-    let (narrowest, share) = (bounds.width().min(bounds.height()), bounds.area() / whole.area());
-    (narrowest >= 3.0 && share > 0.05).then_some(Label {
-        bounds,
-        class_id: kind as usize,
-        difficult: share < 0.3 || narrowest < 6.0,
-    })
 }

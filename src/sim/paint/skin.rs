@@ -11,27 +11,28 @@ pub struct Variety {
     netting: f32,
 }
 
-pub const VARIETIES: [Variety; 12] = {
-    const fn variety(red: u8, green: u8, blue: u8, netting: f32) -> Variety {
-        Variety { colour: Colour::rgb(red, green, blue), netting }
+impl Variety {
+    pub const fn new(red: u8, green: u8, blue: u8, netting: f32) -> Self {
+        Self { colour: Colour::rgb(red, green, blue), netting }
     }
-    [
-        variety(208, 172, 98, 0.3),   // yellow
-        variety(214, 168, 78, 0.3),   // gold
-        variety(206, 186, 132, 0.1),  // white
-        variety(224, 204, 160, 0.1),  // cream
-        variety(188, 152, 96, 0.45),  // buff
-        variety(168, 134, 86, 0.6),   // russet
-        variety(150, 112, 70, 0.6),   // dark russet
-        variety(150, 58, 60, 0.4),    // red
-        variety(164, 96, 80, 0.5),    // brick
-        variety(204, 136, 120, 0.25), // pink
-        variety(90, 56, 78, 0.25),    // purple
-        variety(66, 56, 54, 0.15),    // blue-black
-    ]
-};
+}
 
-const ROCKS: [Colour; 10] = [
+pub const VARIETIES: [Variety; 12] = [
+    Variety::new(208, 172, 98, 0.3),   // yellow
+    Variety::new(214, 168, 78, 0.3),   // gold
+    Variety::new(206, 186, 132, 0.1),  // white
+    Variety::new(224, 204, 160, 0.1),  // cream
+    Variety::new(188, 152, 96, 0.45),  // buff
+    Variety::new(168, 134, 86, 0.6),   // russet
+    Variety::new(150, 112, 70, 0.6),   // dark russet
+    Variety::new(150, 58, 60, 0.4),    // red
+    Variety::new(164, 96, 80, 0.5),    // brick
+    Variety::new(204, 136, 120, 0.25), // pink
+    Variety::new(90, 56, 78, 0.25),    // purple
+    Variety::new(66, 56, 54, 0.15),    // blue-black
+];
+
+pub const ROCKS: [Colour; 10] = [
     Colour::rgb(132, 134, 136), // grey
     Colour::rgb(158, 160, 160),
     Colour::rgb(122, 132, 146), // slate
@@ -44,8 +45,8 @@ const ROCKS: [Colour; 10] = [
     Colour::rgb(120, 128, 120), // greenstone
 ];
 
-pub fn rock_colour(dice: &mut Dice) -> Colour {
-    dice.pick(&ROCKS).varied(dice, 0.12, 0.025)
+pub fn rock_colour(dice: &mut Dice, rocks: &[Colour]) -> Colour {
+    dice.pick(rocks).varied(dice, 0.12, 0.025)
 }
 
 /// Blotches, flecks or dots of one colour.
@@ -103,9 +104,9 @@ impl Skin {
         Self { eyes, ..Self::clouded(dice, colour, 0.09, markings) }
     }
 
-    pub fn stone(dice: &mut Dice) -> Self {
-        let colour = rock_colour(dice);
-        let stain = rock_colour(dice);
+    pub fn stone(dice: &mut Dice, rocks: &[Colour]) -> Self {
+        let colour = rock_colour(dice, rocks);
+        let stain = rock_colour(dice, rocks);
         let [stains, dark, pale] =
             [(0.5, 0.5), (0.35, 0.3), (0.35, 0.3)].map(|(often, most)| dice.sometimes(often, most));
         let markings = vec![

@@ -55,6 +55,10 @@ impl Soil {
         }
     }
 
+    pub fn dyed(self, colour: Colour, wetness: f32, roughness: f32) -> Self {
+        Self { colour, wetness, roughness, ..self }
+    }
+
     /// The soil as it lies on, or makes up, one object.
     pub fn earth(&self, dice: &mut Dice, radius_px: f32) -> Earth {
         let mottle_px = radius_px * dice.scale(0.3, 1.2);

@@ -91,7 +91,8 @@ impl Surface {
         Self { colour, streaks, bars: None, dust_cover: dice.sometimes(0.15, 0.1), ..Self::belt(dice, 1.0) }
     }
 
-    pub fn paint(&self, dice: &mut Dice, size: Size, soil: &Soil, object_px: f32) -> Layer {
+    /// Another `aside_px` gives another piece of the same surface.
+    pub fn paint(&self, dice: &mut Dice, size: Size, soil: &Soil, object_px: f32, aside_px: f32) -> Layer {
         let [drift_px, streak_px, grain_px] =
             [object_px * dice.scale(0.8, 6.0), dice.scale(6.0, 40.0), dice.scale(1.5, 5.0)];
         let drifts = Noise::fractal(dice, drift_px).stretched(1.0, 1.0 + dice.sometimes(0.4, 4.0));
@@ -100,7 +101,7 @@ impl Surface {
         let (streaks, grain) = (Noise::fractal(dice, streak_px).stretched(1.0, 25.0), Noise::smooth(dice, grain_px));
         let (grittiness, start_px) = (dice.between(0.0, 0.2), dice.between(0.0, 500.0));
         Layer::from_fn(size, |x, y| {
-            let (across, along) = if self.travel == Axis::Y { (x, y) } else { (y, x) };
+            let (across, along) = if self.travel == Axis::Y { (x + aside_px, y) } else { (y + aside_px, x) };
             let mut colour = self.bars.map_or(self.colour, |bars| bars.over(self.colour, along + start_px));
             if colour.opacity() > 0.0 && self.streaks > 0.0 {
                 colour = colour.lit(1.0 + self.streaks * streaks.at(across, along));
@@ -115,13 +116,15 @@ impl Surface {
 }
 
 /// The field beneath a rod web: in shade, out of focus, and streaked by the harvester's own speed.
-pub fn ground(dice: &mut Dice, size: Size, soil: &Soil, travel: Axis, object_px: f32) -> Layer {
+pub fn ground(dice: &mut Dice, size: Size, soil: &Soil, travel: Axis, object_px: f32, aside_px: f32) -> Layer {
     let (lump_px, streak) = (object_px * dice.scale(0.4, 2.0), dice.scale(1.0, 6.0));
     let lumps = Noise::fractal(dice, lump_px);
     let lumps = if travel == Axis::Y { lumps.stretched(1.0, streak) } else { lumps.stretched(streak, 1.0) };
     let (colour, contrast) = (soil.colour.lit(dice.between(0.2, 0.85)), dice.between(0.08, 0.3));
     let mut grit = white(dice);
-    Layer::from_fn(size, |x, y| colour.lit(1.0 + contrast * lumps.at(x, y) + 0.03 * grit.next().unwrap_or_default()))
+    Layer::from_fn(size, |x, y| {
+        colour.lit(1.0 + contrast * lumps.at(x + aside_px, y) + 0.03 * grit.next().unwrap_or_default())
+    })
 }
 
 /// The machine's frame, along both sides of the belt.

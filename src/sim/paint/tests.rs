@@ -3,6 +3,7 @@ use image::{Rgba, RgbaImage};
 use super::body::Painter;
 use super::layer::Layer;
 use super::light::Light;
+use super::skin::ROCKS;
 use super::soil::Soil;
 use super::*;
 use crate::domain::{PixelBox, Size};
@@ -52,7 +53,8 @@ fn a_box_hugs_its_object_whether_drawn_or_photographed() {
     let dice = &mut Dice::new(5, 0);
     for kind in Kind::ALL.repeat(10) {
         let light = Light { shadow_darkness: 0.0, ..Light::random(dice) };
-        let painter = Painter { soil: Soil::random(dice), light, variety: None, cut_outs, photo_share: 0.5 };
+        let painter =
+            Painter { soil: Soil::random(dice), light, variety: None, rocks: &ROCKS, cut_outs, photo_share: 0.5 };
         let (mut canvas, shape) = (Layer::clear(SIZE), Ellipse::random(dice, 50.0));
         let stated = painter.paint(dice, kind, shape).lay_on(&mut canvas, [80.0, 64.0]);
         let mut seen = PixelBox::around(80.0, 64.0, 0.0, 0.0);
