@@ -149,6 +149,26 @@ pub fn short_name(path: &Path) -> String {
     path.canonicalize().unwrap_or_default().file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// From a quality of 90 up, colour keeps its full resolution.
+pub fn jpeg(picture: &Picture, quality: u8) -> Result<Vec<u8>> {
+    let (mut bytes, width, height) = (Vec::new(), picture.width().try_into()?, picture.height().try_into()?);
+    jpeg_encoder::Encoder::new(&mut bytes, quality).encode(picture, width, height, jpeg_encoder::ColorType::Rgb)?;
+    Ok(bytes)
+}
+
+/// A folder's own pictures, with `2.jpg` before `10.jpg`.
+pub fn pictures_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let list = || fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>();
+    let mut paths = list().with_context(|| format!("cannot read the folder {}", folder.display()))?;
+    paths.retain(|path| {
+        // A Mac leaves a hidden `._name.jpg` beside each picture on a memory stick.
+        let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        !is_hidden && ImageFormat::from_path(path).is_ok_and(|format| format.reading_enabled()) && path.is_file()
+    });
+    alphanumeric_sort::sort_path_slice(&mut paths);
+    Ok(paths)
+}
+
 /// Whether `path` names the same existing file as one of `others`, by any route.
 pub fn is_one_of(path: &Path, others: impl IntoIterator<Item = impl AsRef<Path>>) -> bool {
     let Ok(real) = path.canonicalize() else { return false };

@@ -13,5 +13,6 @@ pub mod net;
 pub mod runtime;
 pub mod setup;
 pub mod sim;
+pub mod teach;
 pub mod train;
 pub mod vision;

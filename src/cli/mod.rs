@@ -19,6 +19,7 @@ mod replay;
 mod rig;
 mod run;
 mod simulate;
+mod teach;
 mod train;
 mod tune;
 
@@ -54,6 +55,8 @@ enum Command {
     /// Check, convert or split labelled pictures
     #[command(subcommand)]
     Dataset(dataset::Command),
+    /// Make a model from recordings of one class each, with no box drawn
+    Teach(teach::Teach),
     /// Train a model on labelled pictures
     Train(train::Train),
     /// Compare the paper's training variants over several seeds
@@ -86,6 +89,7 @@ pub fn main() -> Result<()> {
         Command::Replay(command) => command.run(output),
         Command::Detect(command) => command.run(output),
         Command::Dataset(command) => command.run(output),
+        Command::Teach(command) => command.run(output),
         Command::Train(command) => command.run(output),
         Command::Ablate(command) => command.run(output),
         Command::Eval(command) => command.run(output),

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
-use jpeg_encoder::{ColorType, Encoder};
 use tempfile::TempDir;
 
 use super::formats::{Entry, coco, cvat, labelme, voc, yolo};
@@ -61,9 +60,7 @@ impl Writer {
 
     pub fn add_picture(&self, name: &str, split: &str, picture: &Picture, quality: u8, labels: &[Label]) -> Result<()> {
         let add = || {
-            let mut jpeg = Vec::new();
-            let (width, height) = (picture.width().try_into()?, picture.height().try_into()?);
-            Encoder::new(&mut jpeg, quality).encode(picture, width, height, ColorType::Rgb)?;
+            let jpeg = files::jpeg(picture, quality)?;
             let sample = Sample::new("picture.jpg".into(), Size::of(picture), labels.to_vec());
             self.add(name, split, &sample, |file| Ok(file.write_all(&jpeg)?))
         };

@@ -5,14 +5,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use jpeg_encoder::{ColorType, Encoder};
 
 use super::EncoderReading;
 use super::recording::{ENCODER, FRAMES};
 use crate::domain::Picture;
+use crate::files;
 
 const PICTURES: &str = "frames";
-/// From 90 up, colour keeps its full resolution.
 const JPEG_QUALITY: u8 = 92;
 
 /// Refuses a folder that holds anything. The two halves may go to different threads.
@@ -71,12 +70,8 @@ impl FrameWriter {
     pub fn add(&mut self, exposure_us: u64, ready_us: u64, picture: &Picture) -> Result<()> {
         let name = format!("{PICTURES}/{:06}.jpg", self.count);
         let path = self.folder.join(&name);
-        let write = || -> Result<()> {
-            let (mut jpeg, width, height) = (Vec::new(), picture.width().try_into()?, picture.height().try_into()?);
-            Encoder::new(&mut jpeg, JPEG_QUALITY).encode(picture, width, height, ColorType::Rgb)?;
-            Ok(fs::write(&path, jpeg).inspect_err(|_| _ = fs::remove_file(&path))?)
-        };
-        write().with_context(|| format!("cannot write {}", path.display()))?;
+        let written = fs::write(&path, files::jpeg(picture, JPEG_QUALITY)?).inspect_err(|_| _ = fs::remove_file(&path));
+        written.with_context(|| format!("cannot write {}", path.display()))?;
         self.unlisted += &format!("{},{exposure_us},{ready_us},{name}\n", self.count);
         self.count += 1;
         Ok(())

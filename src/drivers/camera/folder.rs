@@ -1,11 +1,9 @@
 //! A folder of pictures as footage, one for each frame.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use image::ImageFormat;
 
 use super::player::{Cut, Footage};
 use super::{Damaged, Frame, Needs, ensure_size};
@@ -19,20 +17,12 @@ pub struct Folder {
 
 impl Folder {
     pub fn open(folder: &Path, needs: &Needs) -> Result<Self> {
-        let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-        paths.retain(|path| is_picture(path));
-        alphanumeric_sort::sort_path_slice(&mut paths);
+        let paths = files::pictures_in(folder)?;
         let first = paths.first().context("it holds no JPEG, PNG or BMP file")?;
         let readable = paths.iter().find(|path| files::picture_size(path).is_ok()).unwrap_or(first);
         ensure_size(files::picture_size(readable)?, needs.size).with_context(|| readable.display().to_string())?;
         Ok(Self { paths, next: 0, needs: *needs })
     }
-}
-
-fn is_picture(path: &Path) -> bool {
-    // A Mac leaves a hidden `._name.jpg` beside each picture on a memory stick.
-    let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    !is_hidden && ImageFormat::from_path(path).is_ok_and(|format| format.reading_enabled()) && path.is_file()
 }
 
 impl Footage for Folder {

@@ -2,11 +2,10 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::imageops;
-use jpeg_encoder::{ColorType, Encoder};
 use maud::{Markup, html};
 use rayon::prelude::*;
 
-use crate::domain::{Class, Detection, PixelBox, Role, Size};
+use crate::domain::{Class, Detection, Picture, PixelBox, Role, Size};
 use crate::eval::breakdown::pairs;
 use crate::eval::tally::{impurity_boxes, take};
 use crate::eval::{Findings, Object, Scored};
@@ -58,6 +57,10 @@ pub fn worst_mistakes(findings: &Findings, thresholds: Thresholds) -> Markup {
             }
         }
     }
+}
+
+pub fn jpeg_uri(picture: &Picture) -> Option<String> {
+    Some(format!("data:image/jpeg;base64,{}", BASE64_STANDARD.encode(files::jpeg(picture, 85).ok()?)))
 }
 
 /// Lost potatoes and kept impurities are just those that PMR and IDR count.
@@ -120,7 +123,7 @@ impl Mistake<'_> {
             svg viewBox={ (view.x0) " " (view.y0) " " (side) " " (side) } {
                 @if let Some((at, jpeg)) = self.cut_out(view) {
                     image x=(at.x0) y=(at.y0) width=(at.width()) height=(at.height()) preserveAspectRatio="none"
-                        href={ "data:image/jpeg;base64," (BASE64_STANDARD.encode(jpeg)) } {}
+                        href=(jpeg) {}
                 }
                 @if let Some(found) = &self.found {
                     (outline(if classes[found.class_id].role == Role::Keep { "keep" } else { "eject" }, found.bounds))
@@ -137,15 +140,13 @@ impl Mistake<'_> {
     }
 
     /// The part of `view` that the picture has. Labels and detections can be judged without their pictures.
-    fn cut_out(&self, view: PixelBox) -> Option<(PixelBox, Vec<u8>)> {
+    fn cut_out(&self, view: PixelBox) -> Option<(PixelBox, String)> {
         let picture = files::read_picture(&self.scored.picture).ok()?;
         let [x0, y0, x1, y1] = view.clipped(Size::of(&picture)).corners().map(f32::round);
         let at = Some(PixelBox::new(x0, y0, x1, y1)).filter(|at| at.area() > 0.0)?;
         let part = imageops::crop_imm(&picture, x0 as u32, y0 as u32, at.width() as u32, at.height() as u32);
         let [width, height] =
-            [at.width(), at.height()].map(|side| (side * (THUMBNAIL_PX / view.width()).min(1.0)).ceil() as u16);
-        let (small, mut jpeg) = (imageops::thumbnail(&*part, width.into(), height.into()), Vec::new());
-        Encoder::new(&mut jpeg, 85).encode(&small, width, height, ColorType::Rgb).ok()?;
-        Some((at, jpeg))
+            [at.width(), at.height()].map(|side| (side * (THUMBNAIL_PX / view.width()).min(1.0)).ceil() as u32);
+        Some((at, jpeg_uri(&imageops::thumbnail(&*part, width, height))?))
     }
 }

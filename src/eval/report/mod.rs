@@ -10,6 +10,7 @@ use std::path::Path;
 use anyhow::Result;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+pub use gallery::{jpeg_uri, worst_mistakes};
 pub use rows::write_csv;
 
 use super::text_table::TextTable;
@@ -96,7 +97,7 @@ fn details(figures: &Figures, findings: &Findings) -> Result<Markup> {
     })
 }
 
-fn write_page(path: &Path, title: &str, subject: &str, body: Markup) -> Result<()> {
+pub fn write_page(path: &Path, title: &str, subject: &str, body: Markup) -> Result<()> {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
