@@ -84,7 +84,8 @@ impl Teach {
         self.compute.limit_threads()?;
         let (sources, report) = (self.sources()?, self.report.clone().unwrap_or(self.out.with_added_extension("html")));
         ensure!(std::path::absolute(&report)? != std::path::absolute(&self.out)?, "--report and --out name one file");
-        for written in [&self.out, &report] {
+        let unfit = self.out.with_added_extension("unfit");
+        for written in [&self.out, &unfit, &report] {
             ensure!(!written.is_dir(), "{} is a folder; name a file", written.display());
             files::ensure_spares(written, [&self.init])?;
             let is_in_source =
@@ -99,7 +100,7 @@ impl Teach {
 
         eprintln!("Finding the objects.");
         let input_for = |camera| self.size.unwrap_or(shaped_like(camera, init.model.input_size));
-        let lesson = Lesson::gather(&sources, input_for, &hardware, self.seed)?;
+        let lesson = Lesson::gather(&sources, input_for, self.seed)?;
         write_report(&report, &lesson, None)?;
         lesson.check().with_context(|| format!("cannot teach from what {} shows", report.display()))?;
         let mut summary = Summary { report, seconds: 0.0, census: lesson.census(), model: None };
@@ -111,18 +112,20 @@ impl Teach {
             let (workshop, interrupts) = (Workshop::beside(&self.out)?, interrupts()?);
             let taught = course.run(&lesson, &workshop, &hardware, |recipe| progress_display(recipe, &interrupts));
             let taught = taught?.context(STOPPED)?;
-            taught.model.save(&self.out)?;
+            // A model that is in use must not give way to one that is unfit.
+            let out = if taught.tuning.shortfall.is_none() { self.out.clone() } else { unfit.clone() };
+            taught.model.save(&out)?;
             write_report(&summary.report, &lesson, Some(&taught))?;
             workshop.clear()?;
             let (thresholds, tally) = (taught.model.thresholds, taught.tuning.reported);
-            summary.model = Some(ModelSummary { out: self.out.clone(), steps: taught.steps, thresholds, tally });
+            summary.model = Some(ModelSummary { out, steps: taught.steps, thresholds, tally });
             shortfall = taught.tuning.shortfall;
         }
         output.print(&Summary { seconds: began.elapsed().as_secs_f64(), ..summary })?;
         if let Some(shortfall) = shortfall {
             bail!(
-                "{} is not fit to sort with, as {shortfall}. It has the setting that loses least crop. Look at the \
-                 mistakes on the page; record larger or cleaner batches, or give more --steps and --minutes",
+                "{} was not written: the model is not fit to sort with, as {shortfall}. Look at its mistakes on the \
+                 page; record larger or cleaner batches, or give more --steps and --minutes",
                 self.out.display()
             );
         }

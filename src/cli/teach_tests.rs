@@ -17,12 +17,13 @@ fn simulate(folder: &Path, name: &str, batch: &str, seconds: u32) {
 }
 
 #[test]
-fn a_model_taught_too_briefly_is_written_and_called_unfit() {
+fn a_model_taught_too_briefly_is_called_unfit_and_replaces_none() {
     let work = tempfile::tempdir().unwrap();
     let folder = work.path();
     for (name, batch, seconds) in [("bare", "empty", 2), ("<tubers>", "potato", 3), ("rocks", "stone", 3)] {
         simulate(folder, name, batch, seconds);
     }
+    fs::write(folder.join("model"), "in use").unwrap();
     // The starter takes these tubers for stones, and one step will not change its mind.
     let teach = "teach --empty bare --keep <tubers> --eject Flint=rocks/frames --steps 1 --out model";
     let output = sorter(folder, teach).output().unwrap();
@@ -37,10 +38,11 @@ fn a_model_taught_too_briefly_is_written_and_called_unfit() {
     assert!(batches.iter().all(|batch| batch["held_out"].as_u64() > Some(10)), "{summary}");
 
     let (bundle, page) =
-        (fs::read(folder.join("model")).unwrap(), fs::read_to_string(folder.join("model.html")).unwrap());
+        (fs::read(folder.join("model.unfit")).unwrap(), fs::read_to_string(folder.join("model.html")).unwrap());
     let manifest = String::from_utf8_lossy(&bundle);
     assert!(manifest.contains("model-labelled") && manifest.contains("512x384"));
     assert!(page.contains("&lt;tubers&gt;") && !page.contains("<tubers>"));
+    assert_eq!(fs::read(folder.join("model")).unwrap(), b"in use");
     assert!(!folder.join("model.teaching").exists());
 }
 

@@ -14,7 +14,6 @@ use super::strays::mark_strays;
 use crate::dataset::{Dataset, Format, Writer};
 use crate::domain::{Class, Picture, Role, Size};
 use crate::files;
-use crate::net::Hardware;
 use crate::vision::Letterbox;
 
 const MOST_CLASSES: usize = 8;
@@ -96,12 +95,7 @@ impl Sources {
 
 impl Lesson {
     /// `input_for` gives the network's input for the camera's size.
-    pub fn gather(
-        sources: &Sources,
-        input_for: impl FnOnce(Size) -> Size,
-        hardware: &Hardware,
-        seed: u64,
-    ) -> Result<Self> {
+    pub fn gather(sources: &Sources, input_for: impl FnOnce(Size) -> Size, seed: u64) -> Result<Self> {
         let (empty, footage) = sources.open()?;
         let input = input_for(empty.size);
         ensure!(
@@ -115,7 +109,7 @@ impl Lesson {
             "pictures of {} leave a side under 64 pixels in an input of {input}",
             empty.size
         );
-        let shoot = |footage: &Footage| Shot::all(footage.read_fitted(input)?, input, hardware);
+        let shoot = |footage: &Footage| Shot::all(footage.read_fitted(input)?, input);
         let (belts, loaded) = (shoot(&empty)?, footage.iter().map(shoot).collect::<Result<Vec<_>>>()?);
         let finder = Finder::learn(&belts, &loaded, seed)?.context(
             "no object was found in any batch; check that the recordings show the crop, sharp and well lit, and that the empty one does not",

@@ -53,7 +53,7 @@ fn batch_section(batch: &Batch, all: &[Batch]) -> Markup {
     let outlines = blobs.iter().map(|blob| (blob.outline, if blob.is_clear { style(batch) } else { "label" }));
     html! {
         h2 { (batch.class.name) ", from " (batch.folder.display()) }
-        div.charts { figure { (drawing(picture, outlines)) figcaption { "Its fullest picture. A dashed outline is doubtful." } } }
+        figure style="max-width: 640px" { (drawing(picture, outlines)) figcaption { "Its fullest picture. A dashed outline is doubtful." } }
         @for (doubt, title) in strays.chain(doubts).chain([(None, "Used".to_owned())]) {
             @let specimens: Vec<_> = batch.specimens.iter().filter(|specimen| specimen.doubt == doubt).collect();
             @let shown = spread(&specimens, if doubt.is_some() { SHOWN_OF_A_KIND } else { SOUND_SHOWN });

@@ -35,16 +35,31 @@ pub fn mark_strays(batches: &mut [Batch], seed: u64) -> Result<()> {
     let mut objects = Vec::new();
     for (class, batch) in batches.iter().enumerate() {
         let sound = batch.specimens.iter().enumerate().filter(|(_, specimen)| specimen.doubt.is_none());
-        objects.extend(sound.map(|(number, one)| Object { class, number, looks: one.views.iter().map(describe).collect() }));
+        objects.extend(sound.map(|(number, one)| Object {
+            class,
+            number,
+            looks: one.views.iter().map(describe).collect(),
+        }));
     }
     let roles: Vec<_> = batches.iter().map(|batch| batch.class.role).collect();
     // Strays teach the first classifiers to excuse their like, so the suspects are left out of the second's learning.
     let first = judge(&objects, &roles, |_| true, seed)?;
     let second = judge(&objects, &roles, |index| first[index].0 >= SUSPECT, seed)?;
+    for (object, (share, likest)) in objects.iter().zip(second) {
+        let least = if roles[object.class] == Role::Keep { SUSPECT_KEPT } else { SUSPECT };
+        if share < least {
+            batches[object.class].specimens[object.number].doubt = likest.map(|like| Doubt::Stray { like });
+        }
+    }
     Ok(())
 }
 
-fn judge(objects: &[Object], roles: &[Role], teaches: impl Fn(usize) -> bool + Sync, seed: u64) -> Result<Vec<Verdict>> {
+fn judge(
+    objects: &[Object],
+    roles: &[Role],
+    teaches: impl Fn(usize) -> bool + Sync,
+    seed: u64,
+) -> Result<Vec<Verdict>> {
     let learn = |fold: usize| {
         let mut examples = Examples::new(roles.len());
         for (_, object) in objects.iter().enumerate().filter(|(index, _)| index % FOLDS != fold && teaches(*index)) {

@@ -10,7 +10,6 @@ use super::*;
 use crate::control::Settings;
 use crate::domain::{Class, ClassScores, Detection, Label, Picture, PixelBox, Size};
 use crate::files;
-use crate::net::Hardware;
 use crate::sim::paint::Field;
 use crate::sim::{Harvester, Machine, SimulatorSettings, Studio};
 
@@ -54,7 +53,7 @@ fn whole(picture: &Picture, bounds: PixelBox) -> bool {
 
 #[test]
 fn black_clods_are_found_over_black_ground_and_a_bolt_on_the_machine_is_not() {
-    let (clods, hardware) = (film(batch(2, 100.0, 100.0), 12, 700.0), Hardware::open(None).unwrap());
+    let clods = film(batch(2, 100.0, 100.0), 12, 700.0);
     // A stone that is in every picture, the empty ones too.
     let (stones, labels) = &film(batch(3, 100.0, 0.0), 1, 0.0)[0];
     let stone = labels.iter().map(|label| label.bounds).find(|&bounds| whole(stones, bounds)).unwrap();
@@ -64,7 +63,7 @@ fn black_clods_are_found_over_black_ground_and_a_bolt_on_the_machine_is_not() {
         let [x, y, width, height] = [stone.x0, stone.y0, stone.width(), stone.height()].map(|px| px as u32);
         let head = image::imageops::crop_imm(stones, x, y, width, height).to_image();
         pictures.iter_mut().for_each(|picture| image::imageops::replace(picture, &head, 4, 100));
-        Shot::all(pictures, INPUT, &hardware).unwrap()
+        Shot::all(pictures, INPUT).unwrap()
     };
     let loaded = [shots(&clods)];
     let finder = Finder::learn(&shots(&film(empty_belt(), 8, 700.0)), &loaded, 0).unwrap().unwrap();
@@ -111,7 +110,7 @@ fn stones_in_the_potato_batch_are_left_out_and_scenes_mix_the_classes() {
     let [empty, potatoes, stones] = films.each_ref().map(|film| folder_of(film));
     let batches = vec![(Class::named("potato"), potatoes.path().into()), (Class::named("stone"), stones.path().into())];
     let sources = Sources { empty: empty.path().into(), batches };
-    let lesson = Lesson::gather(&sources, |_| INPUT, &Hardware::open(None).unwrap(), 0).unwrap();
+    let lesson = Lesson::gather(&sources, |_| INPUT, 0).unwrap();
     lesson.check().unwrap();
 
     let is_stray = |(picture, labels): &(Picture, Vec<Label>)| {

@@ -2,6 +2,7 @@
 
 mod check;
 mod convert;
+mod mine;
 mod split;
 
 use anyhow::Result;
@@ -17,6 +18,8 @@ pub enum Command {
     Check(check::Args),
     /// Write a data set in another format
     Convert(convert::Args),
+    /// Pick the pictures of a recording that a model is unsure of, pre-labelled for correction
+    Mine(mine::Args),
     /// Share pictures among train, val and test, keeping videos and near-duplicates together
     Split(split::Args),
 }
@@ -26,6 +29,7 @@ impl Command {
         match self {
             Self::Check(args) => args.run(output),
             Self::Convert(args) => output.print(&args.run()?),
+            Self::Mine(args) => output.print(&args.run()?),
             Self::Split(args) => output.print(&args.run()?),
         }
     }

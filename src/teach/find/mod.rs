@@ -18,7 +18,7 @@ use super::outline::Outline;
 use super::perceptron::{Examples, Perceptron};
 use super::{dice, spread};
 use crate::domain::{Detection, Picture, Size};
-use crate::net::Hardware;
+use crate::net::DeviceChoice;
 use crate::vision::{Detector, DetectorOptions, Model};
 pub use features::Channels;
 use plane::Plane;
@@ -57,11 +57,21 @@ pub struct Finder(Perceptron);
 
 impl Shot {
     /// The pictures are already fitted to `input`.
-    pub fn all(pictures: Vec<Picture>, input: Size, hardware: &Hardware) -> Result<Vec<Self>> {
-        let (threads, confidence) = (Some(rayon::current_num_threads()), Some(LEAST_PROPOSED));
-        let options = DetectorOptions { size: Some(input), confidence, threads, ..Default::default() };
-        let mut detector = Detector::on(hardware.clone(), &Model::starter()?, &options)?;
-        pictures.into_iter().map(|picture| Ok(Self { proposals: detector.detect(&picture)?, picture })).collect()
+    pub fn all(pictures: Vec<Picture>, input: Size) -> Result<Vec<Self>> {
+        let (starter, share) = (Model::starter()?, pictures.len().div_ceil(rayon::current_num_threads()).max(1));
+        let options = DetectorOptions {
+            device: Some(DeviceChoice::Cpu),
+            threads: Some(1),
+            size: Some(input),
+            confidence: Some(LEAST_PROPOSED),
+            ..Default::default()
+        };
+        let shoot = |pictures: Vec<Picture>| -> Result<Vec<Self>> {
+            let mut detector = Detector::new(&starter, &options)?;
+            pictures.into_iter().map(|picture| Ok(Self { proposals: detector.detect(&picture)?, picture })).collect()
+        };
+        let shares = pictures.into_par_iter().chunks(share).map(shoot).collect::<Result<Vec<_>>>()?;
+        Ok(shares.into_iter().flatten().collect())
     }
 }
 
