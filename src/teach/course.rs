@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use super::Lesson;
 use crate::domain::Role;
-use crate::eval::{Findings, Limits, Outcome, Split, TuneOptions};
+use crate::eval::{Findings, Grid, Limits, Outcome, Split, TuneOptions};
 use crate::net::Hardware;
 use crate::train::{Init, Job, Progress, Recipe, Settings, curve_files};
 use crate::vision::{DetectorOptions, Model};
@@ -22,6 +22,8 @@ const MOST_SCENES: usize = 4000;
 const RATE: f32 = 2e-3;
 /// The scenes repeat few objects and lack the strangest, so they flatter PMR. These limits leave room for that.
 const CAREFUL: Limits = Limits { max_pmr_pct: 0.3, min_idr_pct: 85.0 };
+/// Wider than the paper's, towards keeping the crop.
+const GRID: Grid = Grid { potato_conf: 25..=85, impurity_conf: 20..=90, nms_iou: 35..=55 };
 
 pub struct Course<'a> {
     pub init: &'a Init,
@@ -106,7 +108,7 @@ impl Course<'_> {
         let options = DetectorOptions { threads: Some(rayon::current_num_threads()), ..Default::default() };
         let findings = Findings::of_model(hardware.clone(), &model, &options, &held_out, "val")?;
         let split = Split { name: "val".to_owned(), findings };
-        let tuned = |limits| Outcome::of(&split, None, &TuneOptions { limits, ..Default::default() });
+        let tuned = |limits| Outcome::of(&split, None, &TuneOptions { limits, grid: GRID, ..Default::default() });
         let careful = tuned(CAREFUL)?;
         let tuning = if careful.shortfall.is_none() { careful } else { tuned(Limits::default())? };
         tuning.apply(&mut model, "model-labelled scenes of held-out objects");

@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, default_value_t = 50, value_parser = count(2000))]
     count: usize,
     /// The form of the labels, for the tool that will correct them
-    #[arg(long, value_enum, default_value = "labelme")]
+    #[arg(long, value_enum, value_name = "FORMAT", ignore_case = true, default_value = "labelme")]
     to: Format,
     #[command(flatten)]
     model: ModelArgs,
