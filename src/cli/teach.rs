@@ -100,7 +100,7 @@ impl Teach {
 
         eprintln!("Finding the objects.");
         let input_for = |camera| self.size.unwrap_or(shaped_like(camera, init.model.input_size));
-        let lesson = Lesson::gather(&sources, input_for, self.seed)?;
+        let mut lesson = Lesson::gather(&sources, input_for, self.seed)?;
         write_report(&report, &lesson, None)?;
         lesson.check().with_context(|| format!("cannot teach from what {} shows", report.display()))?;
         let mut summary = Summary { report, seconds: 0.0, census: lesson.census(), model: None };
@@ -110,7 +110,7 @@ impl Teach {
             let course =
                 Course { init: &init, steps: self.steps, budget: Duration::from_secs_f32(60.0 * self.minutes) };
             let (workshop, interrupts) = (Workshop::beside(&self.out)?, interrupts()?);
-            let taught = course.run(&lesson, &workshop, &hardware, |recipe| progress_display(recipe, &interrupts));
+            let taught = course.run(&mut lesson, &workshop, &hardware, |recipe| progress_display(recipe, &interrupts));
             let taught = taught?.context(STOPPED)?;
             // A model that is in use must not give way to one that is unfit.
             let out = if taught.tuning.shortfall.is_none() { self.out.clone() } else { unfit.clone() };
@@ -119,7 +119,7 @@ impl Teach {
             workshop.clear()?;
             let (thresholds, tally) = (taught.model.thresholds, taught.tuning.reported);
             summary.model = Some(ModelSummary { out, steps: taught.steps, thresholds, tally });
-            shortfall = taught.tuning.shortfall;
+            (summary.census, shortfall) = (lesson.census(), taught.tuning.shortfall);
         }
         output.print(&Summary { seconds: began.elapsed().as_secs_f64(), ..summary })?;
         if let Some(shortfall) = shortfall {

@@ -28,10 +28,19 @@ pub enum Doubt {
     Thin,
     Small,
     Large,
+    /// It is held out to be kept, and the trained model is sure that it is an impurity.
+    Contested,
     /// The batch that it seems to belong in.
     Stray {
         like: usize,
     },
+}
+
+/// The class of the other role that the trained model gives a held-out object.
+#[derive(Clone, Copy)]
+pub struct Mistake {
+    pub like: usize,
+    pub score: f32,
 }
 
 pub struct Specimen {
@@ -39,6 +48,7 @@ pub struct Specimen {
     pub views: Vec<CutOut>,
     pub doubt: Option<Doubt>,
     pub is_held_out: bool,
+    pub mistake: Option<Mistake>,
 }
 
 pub struct Batch {
@@ -88,7 +98,7 @@ impl Batch {
                 CutOut::new(pictures[picture], picture, levels[picture], &own, &others)
             };
             let views = spread(&views, VIEWS_KEPT).into_iter().map(cut).collect();
-            Specimen { views, doubt, is_held_out: number * STRETCHES / objects.len() % 5 == 2 }
+            Specimen { views, doubt, mistake: None, is_held_out: number * STRETCHES / objects.len() % 5 == 2 }
         };
         let litter = (0..pictures.len()).into_par_iter().flat_map_iter(|n| {
             let places = litter_places(&found[n], pictures[n], diameter_px, &mut dice(seed, "litter", n as u64));

@@ -48,6 +48,14 @@ impl Lesson {
                     "Over a quarter of `{name}` is doubtful. Spread it thinner, in the light of the empty belt."
                 ));
             }
+            let contested = batch.specimens.iter().filter(|one| one.doubt == Some(Doubt::Contested)).count();
+            if contested > 0 {
+                cautions.push(format!(
+                    "The model is sure that {contested} of {} held-out `{name}` are impurities, so they count as \
+                     strays. Look at them on the page: if they are crop, it loses that share besides its PMR.",
+                    contested + batch.held_out()
+                ));
+            }
             if *objects > 0 && batch.diameter_px < SMALL_OBJECT_PX {
                 cautions.push(format!(
                     "The network sees `{name}` only {:.0} pixels across. Give a larger --size.",
@@ -75,7 +83,11 @@ impl Lesson {
 
 impl BatchCensus {
     fn of(batch: &Batch) -> Self {
-        let strays = batch.specimens.iter().filter(|one| matches!(one.doubt, Some(Doubt::Stray { .. }))).count();
+        let strays = batch
+            .specimens
+            .iter()
+            .filter(|one| matches!(one.doubt, Some(Doubt::Stray { .. } | Doubt::Contested)))
+            .count();
         let (objects, sound, held_out) = (batch.specimens.len(), batch.sound().count(), batch.held_out());
         let (class, pictures) = (batch.class.clone(), batch.pictures.len());
         Self {

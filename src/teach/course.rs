@@ -20,8 +20,10 @@ const BATCH: usize = 8;
 const MOST_SCENES: usize = 4000;
 /// Twice the usual for fine-tuning, as the classes may have to be learnt afresh.
 const RATE: f32 = 2e-3;
-/// The scenes repeat few objects and lack the strangest, so they flatter PMR. These limits leave room for that.
-const CAREFUL: Limits = Limits { max_pmr_pct: 0.3, min_idr_pct: 85.0 };
+/// The scenes repeat few objects and lack the strangest, so they flatter PMR. Tighter limits than the paper's
+/// are held where that costs little.
+const CAREFUL_PMR_PCT: [f64; 2] = [0.6, 0.3];
+const CAREFUL_IDR_PCT: f64 = 85.0;
 /// Wider than the paper's, towards keeping the crop.
 const GRID: Grid = Grid { potato_conf: 25..=85, impurity_conf: 20..=90, nms_iou: 35..=55 };
 
@@ -36,7 +38,6 @@ pub struct Taught {
     /// Fewer than were asked for, if the time ran out.
     pub steps: usize,
     pub tuning: Outcome,
-    pub findings: Findings,
 }
 
 /// The folder that holds the scenes, and the state from which a stopped course carries on.
@@ -76,7 +77,7 @@ impl Course<'_> {
     /// Gives nothing if the observer stops it.
     pub fn run<F: FnMut(Progress) -> ControlFlow<()>>(
         &self,
-        lesson: &Lesson,
+        lesson: &mut Lesson,
         workshop: &Workshop,
         hardware: &Hardware,
         observer: impl FnOnce(&Recipe) -> Result<F>,
@@ -104,19 +105,25 @@ impl Course<'_> {
         let source = format!("model-labelled scenes, mixed by teach from {}", batches.join(", "));
         model.provenance.iter_mut().for_each(|provenance| provenance.dataset = source.clone());
 
+        lesson.examine(&model, hardware)?;
         let held_out = lesson.write_tuning_scenes(&workshop.scenes().join("tuning"))?;
         let options = DetectorOptions { threads: Some(rayon::current_num_threads()), ..Default::default() };
         let findings = Findings::of_model(hardware.clone(), &model, &options, &held_out, "val")?;
         let split = Split { name: "val".to_owned(), findings };
         let tuned = |limits| Outcome::of(&split, None, &TuneOptions { limits, grid: GRID, ..Default::default() });
-        let careful = tuned(CAREFUL)?;
-        let tuning = if careful.shortfall.is_none() { careful } else { tuned(Limits::default())? };
+        let mut tuning = tuned(Limits::default())?;
+        for max_pmr_pct in CAREFUL_PMR_PCT {
+            let careful = tuned(Limits { max_pmr_pct, min_idr_pct: CAREFUL_IDR_PCT })?;
+            if careful.shortfall.is_none() {
+                tuning = careful;
+            }
+        }
         tuning.apply(&mut model, "model-labelled scenes of held-out objects");
         if tuning.shortfall.is_some() {
             model.thresholds = tuning.thresholds;
             model.tuned.thresholds_on =
                 Some("model-labelled scenes of held-out objects, short of the limits".to_owned());
         }
-        Ok(Some(Taught { model, steps: trained.history.steps, tuning, findings: split.findings }))
+        Ok(Some(Taught { model, steps: trained.history.steps, tuning }))
     }
 }

@@ -4,6 +4,7 @@ mod batch;
 mod census;
 mod course;
 mod cut_out;
+mod exam;
 mod find;
 mod follow;
 mod footage;

@@ -10,7 +10,7 @@ use super::course::Taught;
 use super::outline::Outline;
 use super::{Lesson, dice, spread};
 use crate::domain::{Picture, Role};
-use crate::eval::report::{jpeg_uri, worst_mistakes, write_page};
+use crate::eval::report::{jpeg_uri, write_page};
 
 const SHOWN_OF_A_KIND: usize = 48;
 const SOUND_SHOWN: usize = 24;
@@ -33,7 +33,6 @@ pub fn write_report(path: &Path, lesson: &Lesson, taught: Option<&Taught>) -> Re
         }
         @for batch in &lesson.batches { (batch_section(batch, &lesson.batches)) }
         @if lesson.check().is_ok() { (scenes(lesson)) }
-        @if let Some(taught) = taught { (worst_mistakes(&taught.findings, taught.model.thresholds)) }
     };
     write_page(path, "Teaching", "Every label here is model-labelled.", body)
 }
@@ -54,21 +53,30 @@ fn batch_section(batch: &Batch, all: &[Batch]) -> Markup {
     html! {
         h2 { (batch.class.name) ", from " (batch.folder.display()) }
         figure style="max-width: 640px" { (drawing(picture, outlines)) figcaption { "Its fullest picture. A dashed outline is doubtful." } }
+        @let mistaken: Vec<_> = batch.specimens.iter().filter(|specimen| specimen.mistake.is_some()).collect();
+        @if !mistaken.is_empty() {
+            h3 { "Held out, and given the other role by the trained model: " (mistaken.len()) }
+            div.gallery.small { @for specimen in spread(&mistaken, SHOWN_OF_A_KIND) { (tile(batch, specimen, all)) } }
+        }
         @for (doubt, title) in strays.chain(doubts).chain([(None, "Used".to_owned())]) {
             @let specimens: Vec<_> = batch.specimens.iter().filter(|specimen| specimen.doubt == doubt).collect();
             @let shown = spread(&specimens, if doubt.is_some() { SHOWN_OF_A_KIND } else { SOUND_SHOWN });
             @if !shown.is_empty() {
                 h3 { (title) ": " (specimens.len()) @if shown.len() < specimens.len() { ", of which " (shown.len()) " are shown" } }
-                div.gallery.small { @for specimen in shown { (tile(batch, specimen)) } }
+                div.gallery.small { @for specimen in shown { (tile(batch, specimen, all)) } }
             }
         }
     }
 }
 
-fn tile(batch: &Batch, specimen: &Specimen) -> Markup {
+fn tile(batch: &Batch, specimen: &Specimen, all: &[Batch]) -> Markup {
     let view = &specimen.views[0];
     let file = batch.pictures[view.picture].file_name().unwrap_or_default();
-    html! { figure { (drawing(&view.photo(), [(view.outline, style(batch))])) figcaption { (file.display()) } } }
+    html! { figure { (drawing(&view.photo(), [(view.outline, style(batch))])) figcaption {
+        @if let Some(mistake) = specimen.mistake { b { (all[mistake.like].class.name) } (format!(" {:.2}", mistake.score)) br; }
+        @if specimen.doubt == Some(Doubt::Contested) { "not tuned on" br; }
+        (file.display())
+    } } }
 }
 
 fn scenes(lesson: &Lesson) -> Markup {

@@ -14,7 +14,7 @@ use rand::seq::IndexedRandom;
 use super::batch::{Batch, Specimen, largest_diameter_px};
 use super::cut_out::{CutOut, Placement, belt_level};
 use super::outline::Outline;
-use crate::domain::{Label, Picture, Role, Size};
+use crate::domain::{Label, Picture, PixelBox, Role, Size};
 
 const PLACES_TRIED: usize = 14;
 const BARE_SHARE: f64 = 0.25;
@@ -102,6 +102,21 @@ impl<'a> Mixer<'a> {
         )
     }
 
+    /// One object alone on the belt, and its box.
+    pub fn portrait(&self, cut_out: &CutOut) -> (Picture, PixelBox) {
+        let (width, height) = (self.size.width as u32, self.size.height as u32);
+        let belt = self.belts[cut_out.picture % self.belts.len()].0;
+        let (left, top) = ((belt.width() - width) / 2, (belt.height() - height) / 2);
+        let mut canvas = crop_imm(belt, left, top, width, height).to_image();
+        let [x, y] = cut_out.outline.centre();
+        let [x, y] = [width as f32 / 2.0 - x, height as f32 / 2.0 - y].map(|edge| edge as i32);
+        let at = |corner| Placement { corner, gain: 1.0, is_transposed: false };
+        let places = (-16..=16).flat_map(|step| [[x + step, y], [x, y + step]]).map(at);
+        let placement = best_fit(cut_out, &canvas, places).unwrap_or(at([x, y]));
+        cut_out.lay_with_surroundings(&mut canvas, placement);
+        (canvas, cut_out.outline_at(placement).bounds())
+    }
+
     fn pick(&self, role: Role, rng: &mut impl Rng) -> Option<(usize, &'a CutOut)> {
         let classes: Vec<_> = (0..self.batches.len()).filter(|&class| self.batches[class].class.role == role).collect();
         let class = *classes.choose(rng)?;
@@ -141,16 +156,17 @@ impl<'a> Mixer<'a> {
                 let corner = [from[0] + distance * cos - own_centre[0], from[1] + distance * sin - own_centre[1]];
                 Placement { corner: corner.map(|edge| edge.round() as i32), ..unplaced }
             });
-            let best = |places: &mut dyn Iterator<Item = Placement>| {
-                let fits = places.filter(is_free).map(|place| (place, cut_out.misfit(belt, place)));
-                fits.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(place, _)| place)
-            };
             if is_bare {
                 return places.find(is_free);
             }
-            let Placement { corner: [x, y], .. } = best(&mut places)?;
+            let Placement { corner: [x, y], .. } = best_fit(cut_out, belt, places.filter(is_free))?;
             let nudges = (-2..=2).flat_map(|step| [[x + step, y], [x, y + step]]);
-            best(&mut nudges.map(|corner| Placement { corner, ..unplaced }))
+            best_fit(cut_out, belt, nudges.map(|corner| Placement { corner, ..unplaced }).filter(is_free))
         })
     }
+}
+
+fn best_fit(cut_out: &CutOut, belt: &Picture, places: impl Iterator<Item = Placement>) -> Option<Placement> {
+    let fits = places.map(|place| (place, cut_out.misfit(belt, place)));
+    fits.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(place, _)| place)
 }

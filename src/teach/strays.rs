@@ -17,7 +17,7 @@ const STEPS: usize = 150;
 const SUSPECT: f32 = 0.25;
 /// The muddiest potatoes are the ones that a model most needs to see, so one must be far from its class to be left
 /// out. An impurity that might be a potato is better left out than taught.
-const SUSPECT_KEPT: f32 = 0.003;
+const SUSPECT_KEPT: f32 = 0.01;
 
 struct Object {
     class: usize,

@@ -10,7 +10,7 @@ use std::path::Path;
 use anyhow::Result;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-pub use gallery::{jpeg_uri, worst_mistakes};
+pub use gallery::jpeg_uri;
 pub use rows::write_csv;
 
 use super::text_table::TextTable;
