@@ -1,8 +1,8 @@
 //! `run` and `simulate`, as a user meets them.
 
-mod train_tests;
 mod record_tests;
 mod teach_tests;
+mod train_tests;
 mod tune_tests;
 
 use std::fs;

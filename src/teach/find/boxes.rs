@@ -14,13 +14,17 @@ const MOSTLY: f32 = 0.7;
 const LIKELY: f32 = 0.7;
 const OVERHANG: f32 = 0.08;
 
-/// The middle of each box has this class, and all that is outside every box is belt.
-pub fn classes_of(proposals: &[Detection], class: Option<usize>, grid: Size) -> Vec<Option<usize>> {
+/// The middle of each box has the class that is given for it, and all that is outside every box is belt.
+pub fn classes_of(
+    proposals: &[Detection],
+    class_of: impl Fn(PixelBox) -> Option<usize>,
+    grid: Size,
+) -> Vec<Option<usize>> {
     let mut classes = vec![Some(BELT); grid.area()];
-    for (share, class) in [(1.15, None), (0.75, class)] {
-        for proposal in proposals {
-            cells_within(&Outline::oval(proposal.bounds, 0.0, share), 0.0, grid).for_each(|cell| classes[cell] = class);
-        }
+    let edges = proposals.iter().map(|found| (Outline::oval(found.bounds, 0.0, 1.15), None));
+    let middles = proposals.iter().map(|found| (Outline::oval(found.bounds, 0.0, 0.75), class_of(found.bounds)));
+    for (oval, class) in edges.chain(middles) {
+        cells_within(&oval, 0.0, grid).for_each(|cell| classes[cell] = class);
     }
     classes
 }

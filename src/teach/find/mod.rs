@@ -17,7 +17,7 @@ use rayon::prelude::*;
 use super::outline::Outline;
 use super::perceptron::{Examples, Perceptron};
 use super::{dice, spread};
-use crate::domain::{Detection, Picture, Size};
+use crate::domain::{Detection, Picture, PixelBox, Size};
 use crate::net::DeviceChoice;
 use crate::vision::{Detector, DetectorOptions, Model};
 pub use features::Channels;
@@ -86,7 +86,12 @@ impl Finder {
         let empty = spread(&empty.iter().collect::<Vec<_>>(), PICTURES_STUDIED / 2);
         let proposed =
             |shots: &[&Shot]| shots.iter().map(|shot| shot.proposals.len()).sum::<usize>() as f32 / shots.len() as f32;
-        let has_mimics = proposed(&empty) > 0.05 * proposed(&loaded);
+        // A rare box on the empty belt may be of a leftover potato, unless it stays in one place.
+        let are_common = proposed(&empty) > 0.05 * proposed(&loaded);
+        let is_mimic = |bounds: PixelBox| {
+            let has_it = |shot: &&&Shot| shot.proposals.iter().any(|other| other.bounds.iou(bounds) > 0.5);
+            are_common || empty.iter().filter(has_it).count() > (empty.len() / 6).max(1)
+        };
         let study = |round: u64, teacher: Option<&Self>| -> Result<Option<Self>> {
             let shots = empty.par_iter().map(|shot| (shot, false)).chain(loaded.par_iter().map(|shot| (shot, true)));
             let examples = shots.enumerate().map(|(index, (shot, is_loaded))| {
@@ -94,8 +99,8 @@ impl Finder {
                 let grid = features[0].size;
                 let classes = match (is_loaded, teacher) {
                     (true, Some(teacher)) => classes_of(&teacher.find_in(shot, &features)?.blobs, grid),
-                    (true, None) => boxes::classes_of(&shot.proposals, Some(OBJECT), grid),
-                    (false, _) => boxes::classes_of(&shot.proposals, has_mimics.then_some(MIMIC), grid),
+                    (true, None) => boxes::classes_of(&shot.proposals, |_| Some(OBJECT), grid),
+                    (false, _) => boxes::classes_of(&shot.proposals, |bounds| is_mimic(bounds).then_some(MIMIC), grid),
                 };
                 let rng = &mut dice(seed, "cells", 1000 * round + index as u64);
                 Ok(sample(&features, &classes, rng))
