@@ -38,10 +38,8 @@ impl Lesson {
         for (batch, BatchCensus { class: Class { name, .. }, objects, doubtful, strays, .. }) in
             self.batches.iter().zip(&batches)
         {
-            if 10 * strays > *objects {
-                cautions.push(format!(
-                    "Over a tenth of `{name}` looks like another class. Check that it is the right batch."
-                ));
+            if 15 * strays > *objects {
+                cautions.push(format!("Much of `{name}` looks like another class. Check that it is the right batch."));
             }
             if 4 * doubtful > *objects {
                 cautions.push(format!(

@@ -18,6 +18,8 @@ const SUSPECT: f32 = 0.25;
 /// The muddiest potatoes are the ones that a model most needs to see, so one must be far from its class to be left
 /// out. An impurity that might be a potato is better left out than taught.
 const SUSPECT_KEPT: f32 = 0.01;
+/// With more, the classes overlap, and a model must learn to keep what they share.
+const KEPT_STRAYS_ONE_IN: usize = 12;
 
 struct Object {
     class: usize,
@@ -45,9 +47,14 @@ pub fn mark_strays(batches: &mut [Batch], seed: u64) -> Result<()> {
     // Strays teach the first classifiers to excuse their like, so the suspects are left out of the second's learning.
     let first = judge(&objects, &roles, |_| true, seed)?;
     let second = judge(&objects, &roles, |index| first[index].0 >= SUSPECT, seed)?;
-    for (object, (share, likest)) in objects.iter().zip(second) {
-        let least = if roles[object.class] == Role::Keep { SUSPECT_KEPT } else { SUSPECT };
-        if share < least {
+    let mut verdicts: Vec<_> = objects.iter().zip(second).collect();
+    verdicts.sort_by(|(_, a), (_, b)| a.0.total_cmp(&b.0));
+    let mut allowed: Vec<_> = batches.iter().map(|batch| batch.specimens.len() / KEPT_STRAYS_ONE_IN).collect();
+    for (object, (share, likest)) in verdicts {
+        let is_kept = roles[object.class] == Role::Keep;
+        let is_stray = if is_kept { share < SUSPECT_KEPT && allowed[object.class] > 0 } else { share < SUSPECT };
+        if is_stray {
+            allowed[object.class] -= usize::from(is_kept);
             batches[object.class].specimens[object.number].doubt = likest.map(|like| Doubt::Stray { like });
         }
     }
