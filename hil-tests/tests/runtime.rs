@@ -1,7 +1,7 @@
 //! The whole live runtime, with a detector and a camera that fail on cue.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use anyhow::{Result, bail, ensure};
 use hil_tests::{eventually, rig, start_harvester};
 use potato_sorter::control::{Condition, Fault, State};
 use potato_sorter::domain::{Class, Detection, Picture};
+use potato_sorter::drivers::camera::Damaged;
 use potato_sorter::drivers::{Camera, Frame};
 use potato_sorter::runtime::{Hardware, Inference, Report, Sorter};
 use potato_sorter::sim::{LiveHarvester, SimulatedCamera};
@@ -20,13 +21,22 @@ struct Cues {
     /// The network waits while this is held.
     network_gate: Mutex<()>,
     camera_freezes: AtomicBool,
+    /// This many of the next pictures cannot be decoded.
+    damaged_pictures: AtomicU32,
 }
 
 struct CuedCamera(SimulatedCamera, Arc<Cues>);
 
 impl Camera for CuedCamera {
     fn next_frame(&mut self, timeout: Duration) -> Result<Option<Frame>> {
-        Ok(self.0.next_frame(timeout)?.filter(|_| !self.1.camera_freezes.load(SeqCst)))
+        let (frame, cues) = (self.0.next_frame(timeout)?, self.1.clone());
+        Ok(frame.filter(|_| !self.1.camera_freezes.load(SeqCst)).map(|frame| {
+            Frame::new(frame.exposure_us, move || {
+                let is_damaged = cues.damaged_pictures.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok();
+                ensure!(!is_damaged, Damaged("it has a hole".into()));
+                frame.develop()
+            })
+        }))
     }
 }
 
@@ -131,12 +141,23 @@ fn a_hung_network_is_a_fault_and_does_not_hold_up_the_shutdown() {
 }
 
 #[test]
-fn a_frozen_camera_is_a_fault() {
+fn a_silent_camera_is_a_fault() {
     let running = Running::armed();
     running.cues.camera_freezes.store(true, SeqCst);
     let report = running.await_fault(Fault::CameraLost);
     running.cues.camera_freezes.store(false, SeqCst);
     running.stays_faulted_until_armed(&report);
+}
+
+#[test]
+fn a_damaged_frame_costs_only_itself_but_an_unbroken_run_of_them_is_a_fault() {
+    let running = Running::armed();
+    let looks = running.await_report(|_| true).totals.frames_inferred;
+    running.cues.damaged_pictures.store(1, SeqCst);
+    let report = running.await_report(|report| report.totals.frames_inferred > looks + 5);
+    assert_eq!((report.state, running.cues.damaged_pictures.load(SeqCst)), (State::Armed, 0));
+    running.cues.damaged_pictures.store(u32::MAX, SeqCst);
+    assert!(running.await_fault(Fault::CameraLost).fault_cause.unwrap().contains("it has a hole"));
 }
 
 #[test]

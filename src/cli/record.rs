@@ -1,6 +1,6 @@
 //! `record`: a rig's pictures and encoder, as a plain recording.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use indicatif::ProgressBar;
@@ -9,6 +9,7 @@ use super::Output;
 use super::interrupt::interrupts;
 use super::model_args::between;
 use super::rig::{Connected, Rig};
+use crate::config::Draft;
 use crate::runtime::recorder::{Pace, record};
 
 #[derive(clap::Args)]
@@ -28,7 +29,7 @@ pub struct Record {
 
 impl Record {
     pub fn run(self, output: Output) -> Result<()> {
-        let (interrupts, rig) = (interrupts()?, Rig::load(self.config.as_deref())?);
+        let (interrupts, rig) = (interrupts()?, self.config.as_deref().map_or_else(|| Rig::load(None), without_jets)?);
         let (settings, Connected { hardware, harvester }) = (rig.config.control(), rig.connect()?);
         let source = if harvester.is_some() { "the simulated harvester" } else { "the belt" };
         eprintln!("Recording {source}, with the valves disarmed. Ctrl-C stops.");
@@ -46,4 +47,11 @@ impl Record {
         }
         output.print(&recorded)
     }
+}
+
+/// Timing the jets takes a model, which may first have to be taught from recordings.
+fn without_jets(path: &Path) -> Result<Rig> {
+    let Draft { config, unmeasured, .. } = Draft::open(path)?;
+    let lacks_only_jets = !unmeasured.is_empty() && unmeasured.iter().all(|key| key.contains("ejector."));
+    if lacks_only_jets { Ok(Rig { config, name: path.to_owned() }) } else { Rig::load(Some(path)) }
 }

@@ -33,6 +33,7 @@ pub struct Controller {
     /// None for a recording, whose frames may be paced by travel.
     watch: Option<Watch>,
     last_exposure_us: Option<u64>,
+    damaged_since_us: Option<u64>,
     /// Time and travel at the latest frame, or at arming if none has come since.
     camera_silent_since: Option<(u64, f64)>,
 }
@@ -54,6 +55,7 @@ impl Controller {
             view,
             watch: None,
             last_exposure_us: None,
+            damaged_since_us: None,
             camera_silent_since: None,
         })
     }
@@ -158,6 +160,7 @@ impl Controller {
 
     fn finish_look(&mut self, now_us: u64, look: Look) {
         self.pacer.finish();
+        self.damaged_since_us = None;
         self.sorter.totals.frames_inferred += 1;
         self.meter.record(Stage::Inference, now_us.saturating_sub(look.taken_us));
     }
@@ -166,6 +169,15 @@ impl Controller {
     pub fn handle_failed_look(&mut self, fault: Fault) {
         self.pacer.finish();
         self.handle_fault(fault);
+    }
+
+    /// Ends the look that is under way, for a frame that could not be decoded. The next frame takes its place.
+    pub fn handle_damaged_frame(&mut self, now_us: u64) {
+        self.pacer.finish();
+        self.pacer.restart();
+        if *self.damaged_since_us.get_or_insert(now_us) + self.settings.stall_timeout_us() / 2 < now_us {
+            self.handle_fault(Fault::CameraLost);
+        }
     }
 
     pub fn handle_fault(&mut self, fault: Fault) {

@@ -12,6 +12,7 @@ use potato_sorter_firmware_proto::{Counters, Inputs, Status};
 use super::report::dropped_shots;
 use super::{Exposures, Inference, Percentiles, Report};
 use crate::control::{Controller, Fault, Stage, State};
+use crate::drivers::camera::{Damaged, Ended};
 use crate::drivers::serial::{Connection, Link, LinkError, LinkEvent};
 use crate::drivers::{Clock, Frame, raise_priority};
 
@@ -115,6 +116,9 @@ impl ControlLoop {
         let looked_at_us = self.take_findings();
 
         while let Ok(frame) = self.parts.frames.try_recv() {
+            if frame.as_ref().is_err_and(Error::is::<Ended>) {
+                return false;
+            }
             self.handle_frame(frame);
         }
         match self.parts.orders.try_recv() {
@@ -181,6 +185,10 @@ impl ControlLoop {
         match found {
             Ok((quality, found)) => {
                 self.parts.controller.handle_picture(self.parts.clock.now_us(), look, quality, &found)
+            }
+            Err((fault, error)) if error.is::<Damaged>() => {
+                self.parts.controller.handle_damaged_frame(self.parts.clock.now_us());
+                self.fault_cause.get_or_insert((fault, format!("{error:#}")));
             }
             Err((fault, error)) => {
                 self.fault(fault, error);

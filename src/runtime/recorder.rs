@@ -10,7 +10,7 @@ use crossbeam::channel::{Receiver, Sender, TrySendError, bounded, select, unboun
 use potato_sorter_calibration::TicksPerMm;
 use serde::Serialize;
 
-use super::{Hardware, capture};
+use super::{Exposures, Hardware, capture};
 use crate::control::Settings;
 use crate::drivers::Frame;
 use crate::drivers::camera::{Damaged, Ended};
@@ -95,7 +95,7 @@ pub fn record(
     let mut so_far = Recorded { folder: folder.to_owned(), ..Default::default() };
     // It ends quietly when a writer has, as that one has the cause.
     let mut watch = |readings: Sender<EncoderReading>, pictures: Sender<(Frame, u64)>| {
-        let (mut heard_us, mut camera_error) = (clock.now_us(), None);
+        let (mut heard_us, mut camera_error, mut exposures) = (clock.now_us(), None, Exposures::new(&rig.camera));
         while carry_on(&so_far) {
             select! {
                 recv(link.events()) -> event => match event? {
@@ -103,6 +103,7 @@ pub fn record(
                         // Undoes the board's reversal: a recording holds the encoder's own count.
                         let reading = EncoderReading { time_us: status.time_us, counter: rig.board().ticks(status.ticks) };
                         pace.note(reading, &mut so_far);
+                        status.exposure.inspect(|exposure| exposures.latch(exposure.time_us));
                         if readings.send(reading).is_err() {
                             break;
                         }
@@ -114,7 +115,8 @@ pub fn record(
                     Err(error) if error.is::<Ended>() => break,
                     // A camera may recover by itself.
                     Err(error) => camera_error = Some(error),
-                    Ok(frame) => {
+                    Ok(mut frame) => {
+                        frame.exposure_us = exposures.time_of(frame.exposure_us);
                         heard_us = clock.now_us().max(heard_us).max(frame.exposure_us);
                         (camera_error, so_far.frames) = (None, so_far.frames + 1);
                         match pace.takes(frame.exposure_us).then(|| pictures.try_send((frame, heard_us))) {

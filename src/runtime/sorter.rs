@@ -93,7 +93,7 @@ impl Sorter {
         self.reports.pop()
     }
 
-    /// False only if the control loop has died, and the board has disarmed itself.
+    /// False once footage has ended, or the control loop has died. The board is disarmed either way.
     pub fn is_running(&self) -> bool {
         !self.control.is_finished()
     }

@@ -100,7 +100,7 @@ pub struct Ended(String);
 /// Damage that only decoding could show. Frames with plainer damage are never handed out.
 #[derive(Debug, thiserror::Error)]
 #[error("the frame is damaged: {0}")]
-pub struct Damaged(String);
+pub struct Damaged(pub String);
 
 fn ensure_size(found: Size, wanted: Size) -> Result<()> {
     ensure!(found == wanted, "its size is {found}, but `camera.size` is {wanted}");

@@ -2,6 +2,7 @@
 
 use super::{Finding, Part};
 use crate::control::{Advice, Condition, Fault, Settings, Stage, State};
+use crate::drivers::camera::Description;
 use crate::runtime::Report;
 
 /// A camera's first frames take a moment, and a few are always lost.
@@ -15,9 +16,9 @@ fn fault_among(part: Part, report: &Report, faults: &[Fault]) -> Option<Finding>
     Some(finding)
 }
 
-pub fn camera(rig: &Settings, report: &Report) -> Finding {
+pub fn camera(rig: &Settings, report: &Report, Description { summary, cautions, .. }: Description) -> Finding {
     let (fps, wanted_fps) = (report.per_second(report.totals.frames), f64::from(rig.camera.fps));
-    let found = format!("{} at {fps:.1} fps", rig.camera.size);
+    let found = format!("{} at {fps:.1} fps", if summary.is_empty() { rig.camera.size.to_string() } else { summary });
     fault_among(Part::Camera, report, &[Fault::CameraLost, Fault::CameraFrozen]).unwrap_or_else(|| match fps {
         0.0 => Finding::error(Part::Camera, &Fault::CameraLost),
         _ if fps < ENOUGH_OF_FPS * wanted_fps => Finding::warning(
@@ -25,7 +26,8 @@ pub fn camera(rig: &Settings, report: &Report) -> Finding {
             format!("{found}, and `camera.fps` is {wanted_fps}"),
             "Shorten the exposure, choose a lighter pixel format or a faster port, or state the true rate.",
         ),
-        _ => Finding::good(Part::Camera, found),
+        _ if cautions.is_empty() => Finding::good(Part::Camera, found),
+        _ => Finding::warning(Part::Camera, found, cautions.join("\n")),
     })
 }
 

@@ -42,6 +42,7 @@ pub fn examine(rig: &Settings, parts: Parts, length: Duration) -> Result<Vec<Fin
         note(Part::Camera, error);
         Box::new(stand_ins::NoCamera)
     });
+    let description = camera.describe();
     let has_network = inference.is_some();
     let inference = inference.map_or_else(|| stand_ins::blind_network(rig), Ok)?;
     let sorter = Sorter::start_linked(rig, Linked { clock, camera, link, connection }, inference, Arming::Never)?;
@@ -61,7 +62,7 @@ pub fn examine(rig: &Settings, parts: Parts, length: Duration) -> Result<Vec<Fin
         needs(Part::TimeBudget, has_camera && has_network, "the camera and the model", computer::time_budget),
         computer::priorities(&report),
     ];
-    findings.extend(has_camera.then(|| machine::camera(rig, &report)));
+    findings.extend(has_camera.then(|| machine::camera(rig, &report, description)));
     findings.extend(has_board.then(|| machine::link(rig, &report)));
     findings.extend(missing);
     Ok(findings)
