@@ -46,6 +46,7 @@ impl BeltMap {
         }
     }
 
+    #[inline]
     pub fn straight(&self) -> &StraightMap {
         &self.straight
     }
@@ -94,6 +95,7 @@ impl BeltMap {
     }
 
     /// How near to the picture's edge a box may be cut by it.
+    #[inline]
     pub fn edge_mm(&self) -> f32 {
         EDGE_SHARE * self.straight.view_length_mm()
     }

@@ -64,6 +64,7 @@ pub struct StraightMap {
 }
 
 impl StraightMap {
+    #[inline]
     pub fn to_belt(&self, Pixel { x, y }: Pixel) -> BeltPoint {
         let (along_px, across_px) = match self.belt_runs {
             Direction::Down => (y, x),
@@ -88,16 +89,19 @@ impl StraightMap {
     }
 
     /// How much of the belt's length one picture shows.
+    #[inline]
     pub fn view_length_mm(&self) -> f32 {
         self.sides_px().0 * self.mm_per_px
     }
 
     /// Where the picture's two sides lie across the belt.
+    #[inline]
     pub fn view_across_mm(&self) -> (f32, f32) {
         (-self.margin_mm, self.sides_px().1 * self.mm_per_px - self.margin_mm)
     }
 
     /// The picture's size along the belt and across it.
+    #[inline]
     fn sides_px(&self) -> (f32, f32) {
         match self.belt_runs {
             Direction::Down | Direction::Up => (self.height_px, self.width_px),
@@ -105,6 +109,7 @@ impl StraightMap {
         }
     }
 
+    #[inline]
     fn mirror(&self, across_px: f32) -> f32 {
         if self.mirrored { self.sides_px().1 - across_px } else { across_px }
     }

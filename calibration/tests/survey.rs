@@ -16,6 +16,7 @@ struct Bench {
     width_mm: f32,
     renderer: BoardRenderer,
     blur_px: f32,
+    gamma: f32,
     dice: SmallRng,
 }
 
@@ -46,10 +47,11 @@ impl Bench {
         let (truth, paper) = (BeltMap::new(straight, Some(optics)), Paper::ALL[usize::from(seed.is_multiple_of(3))]);
         let board = Chessboard { bar_mm: 0.98 * f64::from(paper.bar_mm()), thickness_mm: 6.0 };
         let (renderer, blur_px) = (BoardRenderer::new(&truth).unwrap(), (zoom * (0.9 + within(0.4))) as f32);
-        Self { truth, board, width_mm: truth.view_across_mm().1 - 48.0, renderer, blur_px, dice }
+        let gamma = if seed % 3 == 2 { 1.0 } else { 0.45 };
+        Self { truth, board, width_mm: truth.view_across_mm().1 - 48.0, renderer, blur_px, gamma, dice }
     }
 
-    /// Over rods, lit unevenly, blurred, and with noise of about 3 grey levels.
+    /// Over rods, lit unevenly, blurred, through a tone curve, and with noise of about 3 grey levels.
     fn view(&mut self, pose: BoardPose) -> Option<BoardView> {
         let StraightMap { width_px, height_px, .. } = *self.truth.straight();
         let mut picture = GrayImage::from_fn(width_px as u32, height_px as u32, |_, y| Luma([30 + (y % 26 * 3) as u8]));
@@ -57,7 +59,7 @@ impl Bench {
         let mut picture = imageops::blur(&picture, self.blur_px);
         for (x, _, grey) in picture.enumerate_pixels_mut() {
             let lit = f32::from(grey[0]) * (1.0 - 0.3 * x as f32 / width_px);
-            grey[0] = (lit + self.dice.random_range(-4.7..5.7)) as u8;
+            grey[0] = (255.0 * (lit / 230.0).powf(self.gamma) + self.dice.random_range(-4.7..5.7)) as u8;
         }
         BoardView::find(&picture)
     }

@@ -79,6 +79,7 @@ class Rig:
         self.truth.place[:2] -= low + (48, 0)
         self.width_mm, self.length_mm = high - low - (96, 0)
         self.blur_px, self.noise, self.folder = zoom * dice.uniform(0.5, 1.2), dice.uniform(1.5, 4), folder
+        self.gamma = (0.45, 0.7, 1.0)[seed % 3]
         grid = np.mgrid[: self.size[1], : self.size[0]][::-1].transpose(1, 2, 0)
         rays: np.ndarray = self.truth.rays(grid).reshape(*grid.shape[:2], 3).astype(np.float32)
         self.rays = cv2.resize(rays, None, fx=SUBSAMPLES, fy=SUBSAMPLES, interpolation=cv2.INTER_LINEAR)
@@ -94,7 +95,8 @@ class Rig:
         size = tuple(self.size.tolist())
         paper, ink = (cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) for mask in (paper, ink))
         sharp = (self.belt * (1 - paper) + 215 * paper - 185 * ink) * np.linspace(1, 0.7, size[0])
-        picture = cv2.GaussianBlur(sharp, (0, 0), self.blur_px) + self.dice.normal(0, self.noise, sharp.shape)
+        light = cv2.GaussianBlur(sharp, (0, 0), self.blur_px).clip(0) / 230
+        picture = 255 * light**self.gamma + self.dice.normal(0, self.noise, sharp.shape)
         (self.folder / name).parent.mkdir(exist_ok=True)
         cv2.imwrite(str(self.folder / name), picture.round().clip(0, 255).astype(np.uint8))
 

@@ -20,8 +20,10 @@ impl BoardView {
     pub fn find(picture: &GrayImage) -> Option<Self> {
         let usual = (picture.width().max(picture.height()) / SEARCH_SIDE_PX).max(1);
         let mut best: Option<Self> = None;
-        for shrink in [usual, usual / 2, usual * 2].into_iter().filter(|&shrink| shrink > 0) {
-            let found = find_shrunk(picture, shrink);
+        // Weak saddles are mostly the belt's texture, but in uneven light some are the board's.
+        let attempts = [(usual, 0.35), (usual, 0.12), (usual / 2, 0.25), (usual * 2, 0.25)];
+        for (shrink, least_share) in attempts.into_iter().filter(|&(shrink, _)| shrink > 0) {
+            let found = find_shrunk(picture, shrink, least_share);
             best = best.into_iter().chain(found).max_by_key(|view| view.corners.len());
             if best.as_ref().is_some_and(|view| view.is_whole) {
                 break;
@@ -31,17 +33,16 @@ impl BoardView {
     }
 }
 
-fn find_shrunk(picture: &GrayImage, shrink: u32) -> Option<BoardView> {
+fn find_shrunk(picture: &GrayImage, shrink: u32, least_share: f32) -> Option<BoardView> {
     let small = Some(shrunk(picture, shrink)).filter(|small| small.width().min(small.height()) >= 32)?;
-    let found = ChessboardDetector::new(ChessboardParams::default()).ok()?.detect(&saddles(&small))?;
+    let found = ChessboardDetector::new(ChessboardParams::default()).ok()?.detect(&saddles(&small, least_share))?;
     let radius_px = WINDOW_SHARE * shrink as f32 * found.cell_size?;
     let corners = found.corners.iter().filter_map(|corner| {
         let pixel = symmetry_centre(picture, corner.position.coords * shrink as f32, radius_px)?.cast();
         Some(Corner { squares: Vector2::new(corner.grid.u, corner.grid.v).cast(), pixel })
     });
     let mut corners: Vec<_> = corners.collect();
-    let low = corners.iter().map(|corner| corner.squares).reduce(|a, b| a.inf(&b))?;
-    let high = corners.iter().map(|corner| corner.squares).reduce(|a, b| a.sup(&b))?;
+    let [low, high] = trim(&mut corners)?;
     corners.iter_mut().for_each(|corner| corner.squares -= (low + high) / 2.0);
 
     let (span, [long, short]) = (high - low, SQUARES.map(|squares| f64::from(squares - 2)));
@@ -53,6 +54,19 @@ fn find_shrunk(picture: &GrayImage, shrink: u32) -> Option<BoardView> {
         view.corners.iter_mut().for_each(|corner| corner.squares.y *= -1.0);
     }
     Some(view)
+}
+
+/// Drops outer rows that have hardly any corners, as those may lie beside the board. Gives the span of the rest.
+fn trim(corners: &mut Vec<Corner>) -> Option<[Vector2<f64>; 2]> {
+    loop {
+        let low = corners.iter().map(|corner| corner.squares).reduce(|a, b| a.inf(&b))?;
+        let high = corners.iter().map(|corner| corner.squares).reduce(|a, b| a.sup(&b))?;
+        let is_thin = |&(axis, end): &(usize, f64)| corners.iter().filter(|at| at.squares[axis] == end).count() <= 2;
+        let Some((axis, end)) = [(0, low.x), (0, high.x), (1, low.y), (1, high.y)].into_iter().find(is_thin) else {
+            return Some([low, high]);
+        };
+        corners.retain(|corner| corner.squares[axis] != end);
+    }
 }
 
 fn shrunk(picture: &GrayImage, shrink: u32) -> Cow<'_, GrayImage> {

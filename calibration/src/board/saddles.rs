@@ -1,6 +1,7 @@
 //! Places where two dark and two light sectors meet. The grid library has such a finder, at ten times the cost.
 
-use std::f32::consts::PI;
+use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, PI};
+use std::sync::LazyLock;
 
 use calib_targets::ChessCorner;
 use calib_targets::core::AxisEstimate;
@@ -11,15 +12,18 @@ const RADIUS: usize = 4;
 /// Half of a ring. The other half lies opposite.
 const HALF_RING: [[isize; 2]; 4] = [[4, 0], [3, 3], [0, 4], [-3, 3]];
 const LEAST_STRENGTH: i16 = 34;
-/// Of the strongest, which leaves room for uneven light.
-const LEAST_SHARE: i16 = 8;
 const MOST_SADDLES: usize = 1000;
-const DIRECTIONS: usize = 12;
+/// The share of the ring's variance that two waves of light and dark must explain.
+const LEAST_EXPLAINED: f32 = 0.6;
+
+static DIRECTIONS: LazyLock<[Vector2<f32>; 8]> =
+    LazyLock::new(|| std::array::from_fn(|step| step as f32 * PI / 8.0).map(|at| Vector2::new(at.cos(), at.sin())));
 
 /// The grey at a place, where the first pixel's centre is at 0.5. Outside the picture, it is that of the edge.
+#[inline(always)]
 pub fn grey_at(picture: &GrayImage, at: Vector2<f32>) -> f32 {
     let split = |at: f32, side: u32| {
-        let whole = ((at - 0.5) as u32).min(side - 2);
+        let whole = ((at - 0.5) as i32).max(0).min(side as i32 - 2);
         (whole as usize, (at - 0.5 - whole as f32).clamp(0.0, 1.0))
     };
     let ((x, right), (y, down), width) = (split(at.x, picture.width()), split(at.y, picture.height()), picture.width());
@@ -30,9 +34,10 @@ pub fn grey_at(picture: &GrayImage, at: Vector2<f32>) -> f32 {
     row(y) * (1.0 - down) + row(y + 1) * down
 }
 
-pub fn saddles(picture: &GrayImage) -> Vec<ChessCorner> {
+/// Those with at least this share of the strongest one's strength.
+pub fn saddles(picture: &GrayImage, least_share: f32) -> Vec<ChessCorner> {
     let (strengths, width) = (strengths(picture), picture.width() as usize);
-    let least = (strengths.iter().copied().fold(0, i16::max) / LEAST_SHARE).max(LEAST_STRENGTH);
+    let least = LEAST_STRENGTH.max((f32::from(strengths.iter().copied().fold(0, i16::max)) * least_share) as i16);
     let near = |index: usize| (0..25).map(move |cell| (cell, index + cell / 5 * width + cell % 5 - 2 * width - 2));
     let runs = strengths.chunks(32).enumerate().filter(|(_, run)| run.iter().copied().fold(0, i16::max) >= least);
     let mut peaks: Vec<_> = runs
@@ -74,22 +79,18 @@ fn strengths(picture: &GrayImage) -> Vec<i16> {
     strengths
 }
 
-/// The two edges, with a dark sector from the first to the second. `None` unless there are just two.
+/// The two edges, with a dark sector from the first to the second. They are taken to lie square about that sector's
+/// middle, because a camera's tone curve makes dark sectors look narrower. `None` where the sectors are unclear.
 fn axes(picture: &GrayImage, at: Vector2<f32>) -> Option<[AxisEstimate; 2]> {
-    let step = PI / DIRECTIONS as f32;
-    let ring: [f32; DIRECTIONS] = std::array::from_fn(|index| {
-        let (sin, cos) = (step * index as f32).sin_cos();
-        let offset = Vector2::new(cos, sin) * RADIUS as f32;
-        grey_at(picture, at + offset) + grey_at(picture, at - offset)
-    });
-    let middle = (ring.into_iter().fold(f32::MAX, f32::min) + ring.into_iter().fold(0.0, f32::max)) / 2.0;
-    let crossing = |into_dark: bool| {
-        let mut angles = (0..DIRECTIONS).filter_map(|index| {
-            let (from, to) = (ring[index] - middle, ring[(index + 1) % DIRECTIONS] - middle);
-            ((from < 0.0) != into_dark && (to < 0.0) == into_dark).then(|| step * (index as f32 + from / (from - to)))
-        });
-        angles.next().filter(|_| angles.next().is_none())
-    };
-    let (first, second) = (crossing(true)?, crossing(false)?);
-    Some([first, if second > first { second } else { second + PI }].map(AxisEstimate::from_angle))
+    let (mut wave, mut sum, mut squares) = (Vector2::zeros(), 0.0, 0.0);
+    for direction in &*DIRECTIONS {
+        let greys = [1.0, -1.0].map(|side| grey_at(picture, at + direction * side * RADIUS as f32));
+        let doubled = Vector2::new(direction.x.powi(2) - direction.y.powi(2), 2.0 * direction.x * direction.y);
+        wave += doubled * (greys[0] + greys[1]);
+        (sum, squares) = (sum + greys[0] + greys[1], squares + greys[0].powi(2) + greys[1].powi(2));
+    }
+    let count = 2.0 * DIRECTIONS.len() as f32;
+    let explained = 2.0 * wave.norm_squared() / (count * squares - sum * sum);
+    let first = (wave.y.atan2(wave.x) / 2.0 + FRAC_PI_4).rem_euclid(PI);
+    (explained > LEAST_EXPLAINED).then(|| [first, first + FRAC_PI_2].map(AxisEstimate::from_angle))
 }
