@@ -2,7 +2,8 @@
 """Checks `calibrate map` against the truth and against OpenCV, on pictures that share no code with the sorter.
 
 Usage: calibration.py SORTER [RIGS]. Each rig is a random camera, whose pictures of the board are rendered here through
-OpenCV's camera model. Both programs get the same files. It fails if our map is 1 mm from the truth or from OpenCV's.
+OpenCV's camera model. Both programs get the same files. It fails if our map is 1 mm from the truth, or from OpenCV's
+on over a quarter of the rigs: OpenCV's corner finder goes astray now and then.
 """
 
 import resource
@@ -208,7 +209,7 @@ def main() -> None:
     cv2.setNumThreads(1)
     print("rig  size       from the truth (mm)  from each other (mm)  processor time (s)")
     print("                 ours    OpenCV       all    inner 80%       ours   OpenCV")
-    has_failed = False
+    wrong = disagreeing = 0
     for seed in range(rigs):
         with tempfile.TemporaryDirectory() as folder:
             rig = Rig(seed, Path(folder))
@@ -221,8 +222,9 @@ def main() -> None:
             f"{seed:3}  {size:9}{my_mm:7.2f}{peer_mm:9.2f}{all_mm:11.2f}{inner_mm:9.2f}{my_s:14.3f}{peer_s:9.3f}",
             flush=True,
         )
-        has_failed |= not (my_mm < 1 and inner_mm < 1)
-    sys.exit("a map is 1 mm or more from the truth, or from OpenCV's" if has_failed else 0)
+        wrong, disagreeing = wrong + int(not my_mm < 1), disagreeing + int(not all_mm < 1)
+    if wrong or 4 * disagreeing > rigs:
+        sys.exit(f"{wrong} maps are 1 mm or more from the truth, and {disagreeing} from OpenCV's")
 
 
 if __name__ == "__main__":

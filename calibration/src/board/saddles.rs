@@ -65,9 +65,13 @@ fn strengths(picture: &GrayImage) -> Vec<i16> {
     let (mut strengths, margin) = (vec![0; greys.len()], RADIUS * width);
     let count = greys.len() - 2 * margin;
     let shifted = |by: isize| &greys[margin.saturating_add_signed(by)..][..count];
-    let [[a, e], [b, f], [c, g], [d, h]] =
-        HALF_RING.map(|[x, y]| y * width as isize + x).map(|by| [by, -by].map(shifted));
+    let opposite = |[x, y]: [isize; 2]| (shifted(y * width as isize + x), shifted(-y * width as isize - x));
+    let ((a, e), (b, f)) = (opposite(HALF_RING[0]), opposite(HALF_RING[1]));
+    let ((c, g), (d, h)) = (opposite(HALF_RING[2]), opposite(HALF_RING[3]));
     let (centre, inner) = (shifted(0), &mut strengths[margin..][..count]);
+    // Stated here, so that the loop needs no bounds checks.
+    assert!(a.len() == count && b.len() == count && c.len() == count && d.len() == count && centre.len() == count);
+    assert!(e.len() == count && f.len() == count && g.len() == count && h.len() == count);
     for index in 0..count {
         let [a, b, c, d, e, f, g, h] = [a[index], b[index], c[index], d[index], e[index], f[index], g[index], h[index]];
         let sum = |one: u8, other: u8| i16::from(one) + i16::from(other);
