@@ -51,6 +51,8 @@ mod app {
 
     #[init(local = [queues: [Queue<u8, QUEUE_BYTES>; 2] = [const { Queue::new() }; 2]])]
     fn init(init::Context { mut core, mut device, local, .. }: init::Context) -> (Shared, Local) {
+        // SAFETY: interrupts are off. The chip's reset clears this mask, but Renode's keeps that of a lock that it cut.
+        unsafe { cortex_m::register::basepri::write(0) };
         // Before the crystal is waited for, which may be for ever.
         let outputs = Outputs::new(device.GPIOD, device.GPIOE, &mut device.RCC);
         let (a, b) = (device.GPIOA.split(&mut device.RCC), device.GPIOB.split(&mut device.RCC));
