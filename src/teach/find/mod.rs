@@ -53,7 +53,11 @@ pub struct Found {
     pub likelihood: Plane,
 }
 
-pub struct Finder(Perceptron);
+pub struct Finder {
+    classifier: Perceptron,
+    /// One picture of the empty belt.
+    empty: Picture,
+}
 
 impl Shot {
     /// The pictures are already fitted to `input`.
@@ -92,6 +96,7 @@ impl Finder {
             let has_it = |shot: &&&Shot| shot.proposals.iter().any(|other| other.bounds.iou(bounds) > 0.5);
             are_common || empty.iter().filter(has_it).count() > (empty.len() / 6).max(1)
         };
+        let finder = |classifier| Self { classifier, empty: empty[empty.len() / 2].picture.clone() };
         let study = |round: u64, teacher: Option<&Self>| -> Result<Option<Self>> {
             let shots = empty.par_iter().map(|shot| (shot, false)).chain(loaded.par_iter().map(|shot| (shot, true)));
             let examples = shots.enumerate().map(|(index, (shot, is_loaded))| {
@@ -107,7 +112,7 @@ impl Finder {
             });
             let examples = examples.collect::<Result<Vec<_>>>()?.into_iter().fold(Examples::new(3), Examples::joined);
             let mix: Vec<_> = [BELT, BELT, OBJECT, MIMIC].into_iter().filter(|&class| examples.has(class)).collect();
-            let learn = || Perceptron::learn(&examples, &mix, STEPS, &mut dice(seed, "finder", round)).map(Self);
+            let learn = || Perceptron::learn(&examples, &mix, STEPS, &mut dice(seed, "finder", round)).map(finder);
             examples.has(OBJECT).then(learn).transpose()
         };
         study(0, None)?.map_or(Ok(None), |first| study(1, Some(&first)))
@@ -123,7 +128,7 @@ impl Finder {
         let (size, mut values) = (features[0].size, Vec::new());
         for first in (0..size.area()).step_by(CHUNK) {
             let rows = CHUNK.min(size.area() - first);
-            let shares = self.0.probabilities(rows, |row, column| features[column].values[first + row])?;
+            let shares = self.classifier.probabilities(rows, |row, column| features[column].values[first + row])?;
             values.extend(shares.chunks_exact(3).map(|shares| shares[OBJECT]));
         }
         let likelihood = Plane { size, values };
@@ -133,8 +138,25 @@ impl Finder {
             cells_within(&blob.outline, 1.0, size).for_each(|cell| rest.values[cell] = 0.0);
         }
         blobs.extend(blobs::blobs(&rest));
+        blobs.retain(|blob| !is_fixed(&shot.picture, &self.empty, blob.outline.bounds()));
         Ok(Found { blobs, likelihood })
     }
+}
+
+/// Whether the empty belt's picture has the same pattern in the same place, as it has of a bolt on the machine.
+fn is_fixed(picture: &Picture, empty: &Picture, bounds: PixelBox) -> bool {
+    const CORRELATION: f32 = 0.85;
+    let (x, y) = bounds.centre();
+    let middle = PixelBox::around(x, y, 0.7 * bounds.width(), 0.7 * bounds.height()).clipped(Size::of(picture));
+    let [x0, y0, x1, y1] = middle.corners().map(|edge| edge as u32);
+    let [own, other] = [picture, empty].map(|source| {
+        let places = (y0..y1).flat_map(|y| (x0..x1).map(move |x| (x, y)));
+        let levels: Vec<f32> = places.map(|place| source[place].0.map(f32::from).iter().sum()).collect();
+        let mean = levels.iter().sum::<f32>() / levels.len() as f32;
+        levels.into_iter().map(|level| level - mean).collect::<Vec<_>>()
+    });
+    let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
+    dot(&own, &other) > CORRELATION * (dot(&own, &own) * dot(&other, &other)).sqrt()
 }
 
 /// What the blobs say of each cell. An edge says nothing, or its errors would grow with each round.
