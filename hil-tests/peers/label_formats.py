@@ -86,7 +86,7 @@ def names_all_damage(binary: Path, voc: Path) -> bool:
     for cut in (labels[0], pictures[1]):
         cut.write_bytes(cut.read_bytes()[:-30])
     pictures[2].unlink()
-    checked = subprocess.run([binary, "dataset", "check", voc, "--json"], capture_output=True)
+    checked = subprocess.run([binary, "dataset", "check", voc, "--json"], capture_output=True, check=False)
     named = {Path(error["file"]) for error in json.loads(checked.stdout)["errors"]}
     print(f"three files damaged: {len(named)} named, exit status {checked.returncode}")
     return checked.returncode == 1 and named == {labels[0], pictures[1], labels[2]}
