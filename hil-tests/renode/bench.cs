@@ -22,6 +22,9 @@ namespace Antmicro.Renode.Peripherals.Miscellaneous
             ticker = new LimitTimer(machine.ClockSource, 1000000, this, "belt", limit: TickUs,
                 direction: Direction.Ascending, enabled: true, eventEnabled: true, autoUpdate: true);
             ticker.LimitReached += Tick;
+            // Renode may serve a timer that was set just ahead only at its next event. This keeps that event near.
+            fineTicker = new LimitTimer(machine.ClockSource, 1000000, this, "fine", limit: FineTickUs,
+                direction: Direction.Ascending, eventEnabled: true, autoUpdate: true);
         }
 
         public GPIO IRQ { get; } = new GPIO();
@@ -57,6 +60,7 @@ namespace Antmicro.Renode.Peripherals.Miscellaneous
                 SyncTime();
                 pins ^= 1UL << pin;
                 edges.Add((NowNs, pins));
+                fineTicker.Enabled = true;
             }
         }
 
@@ -85,6 +89,7 @@ namespace Antmicro.Renode.Peripherals.Miscellaneous
                 Interrupt();
                 sensors.OnGPIO(1, registers[Count] % TicksPerTooth == 0);
             }
+            fineTicker.Enabled = edges.Count > 0 && NowNs < edges[edges.Count - 1].Item1 + 1000 * TickUs;
             if(++ticks % TicksPerStep == 0)
             {
                 try
@@ -146,7 +151,7 @@ namespace Antmicro.Renode.Peripherals.Miscellaneous
 
         private enum Mishap { None, Reset, Hang, HardFault, DeadAlarm }
 
-        private const uint TickUs = 125, TicksPerStep = 8, TicksPerTooth = 40;
+        private const uint TickUs = 125, FineTickUs = 4, TicksPerStep = 8, TicksPerTooth = 40;
         private const int Control = 0, SlaveMode = 2, Interrupts = 3, Flags = 4, Count = 9, Compare3 = 15;
         private const uint BothEncoderEdges = 3, Channel3 = 1 << 3, CountsDown = 1 << 4;
         private const long SysTickControl = 0x10, DisableInterrupts = 0x180;
@@ -155,7 +160,7 @@ namespace Antmicro.Renode.Peripherals.Miscellaneous
         private readonly IUART uart;
         private readonly IGPIOReceiver sensors, switches;
         private readonly NVIC nvic;
-        private readonly LimitTimer ticker;
+        private readonly LimitTimer ticker, fineTicker;
         private readonly uint[] registers = new uint[256];
         private readonly List<byte> sent = new List<byte>();
         private readonly List<(ulong, ulong)> edges = new List<(ulong, ulong)>();
