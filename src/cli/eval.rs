@@ -7,6 +7,7 @@ use clap::Args;
 
 use super::Output;
 use super::dataset_args::DatasetArgs;
+use super::destination::ensure_fit_for;
 use super::eval_source::SourceArgs;
 use super::model_args::between;
 use crate::control::DETECTION_FLOOR;
@@ -40,10 +41,11 @@ pub struct Eval {
 impl Eval {
     pub fn run(self, output: Output) -> Result<()> {
         let mut dataset = self.dataset.open_for(self.source.detections.is_some())?;
-        if !self.source.finds_unseen(&mut dataset)? {
+        if !self.source.finds_unseen(&mut dataset, self.split.as_deref())? {
             eprintln!("The model was trained on these pictures, so the figures flatter it.");
         }
         self.source.ensure_spared(self.report.iter(), Some(&dataset))?;
+        self.report.iter().try_for_each(|path| ensure_fit_for("html", path))?;
         let source = self.source.open(&dataset, self.split.as_deref())?;
         let split = self.split.as_deref().unwrap_or(source.splits().0);
         eprintln!("Evaluating on {split}: {} pictures.", dataset.split(split)?.len());

@@ -6,13 +6,16 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::model_args::ModelArgs;
-use crate::dataset::{Dataset, class_key};
+use crate::dataset::{Dataset, class_key, ensure_ejectable};
 use crate::domain::{Class, Role, Size};
 use crate::eval::{DetectionFile, Findings, tuning_splits};
 use crate::files;
 use crate::net::Hardware;
 use crate::train::hold_out_val;
 use crate::vision::{DetectorOptions, Model, Provenance, Thresholds};
+
+/// A few copies, as of a black frame, flatter no model.
+const MOST_SEEN_SHARE: f32 = 0.2;
 
 #[derive(Args)]
 pub struct SourceArgs {
@@ -56,25 +59,24 @@ impl SourceArgs {
     }
 
     /// Gives a set with no `val` the one that `train` held out of it for this model, if it did.
-    /// False if the model was trained on all the pictures that it would now be judged on.
-    pub fn finds_unseen(&self, dataset: &mut Dataset) -> Result<bool> {
-        if self.detections.is_some() || dataset.split("val").is_ok() {
-            return Ok(true);
-        }
-        let is_this_set = |trained: &Provenance| trained.dataset == files::short_name(&dataset.root);
-        let Some(trained) = self.model.load()?.provenance.filter(is_this_set) else { return Ok(true) };
-        let is_trained_on = |dataset: &Dataset| dataset.splits.get("train").map(Vec::len) == Some(trained.pictures);
-        if is_trained_on(dataset) {
-            return Ok(dataset.split("test").is_ok());
-        }
-        let splits = dataset.splits.clone();
-        match hold_out_val(dataset) {
-            Ok(count) if is_trained_on(dataset) => {
-                eprintln!("The {count} pictures that `train` held out serve as val.")
+    /// False if the model was trained on the pictures that it would now be judged on.
+    pub fn finds_unseen(&self, dataset: &mut Dataset, split: Option<&str>) -> Result<bool> {
+        let model = self.detections.is_none().then(|| self.model.load()).transpose()?;
+        let Some(Provenance { seen, .. }) = model.and_then(|model| model.provenance) else { return Ok(true) };
+        let has_seen = |dataset: &Dataset, split: &str| {
+            let samples = dataset.split(split).unwrap_or_default();
+            seen.share_of(samples.iter().filter_map(|sample| sample.fingerprint)) > MOST_SEEN_SHARE
+        };
+        if dataset.split("val").is_err() && has_seen(dataset, "train") {
+            let splits = dataset.splits.clone();
+            match hold_out_val(dataset) {
+                Ok(count) if !has_seen(dataset, "val") => {
+                    eprintln!("The {count} pictures that `train` held out serve as val.")
+                }
+                _ => dataset.splits = splits,
             }
-            _ => dataset.splits = splits,
         }
-        Ok(true)
+        Ok(!has_seen(dataset, split.unwrap_or(tuning_splits(dataset).0)))
     }
 
     pub fn open<'a>(&self, dataset: &'a Dataset, split: Option<&str>) -> Result<Source<'a>> {
@@ -99,7 +101,6 @@ impl SourceArgs {
         for output in outputs {
             files::ensure_spares(output, self.model.model.iter().chain(&self.detections))?;
             dataset.map_or(Ok(()), |dataset| ensure_spares_set(output, dataset))?;
-            ensure!(!output.is_dir(), "{} is a folder; name a file", output.display());
         }
         Ok(())
     }
@@ -153,6 +154,7 @@ pub fn set_roles(classes: &mut [Class], eject: Option<&[String]>) -> Result<()> 
     let Some(eject) = eject else { return Ok(()) };
     classes.iter_mut().for_each(|class| class.role = Role::Keep);
     for name in eject {
+        ensure_ejectable(name)?;
         classes[find_class(classes, name).context("--eject")?].role = Role::Eject;
     }
     Ok(())

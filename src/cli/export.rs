@@ -39,6 +39,7 @@ struct Exported {
 impl Export {
     pub fn run(self, output: Output) -> Result<()> {
         files::ensure_spares(&self.out, &self.model)?;
+        super::destination::ensure_fit_for("onnx", &self.out)?;
         let model = match (&self.model, self.arch) {
             (Some(path), _) => Model::load(path)?,
             (None, Some(arch)) => Model::untrained(arch, arch.usual_size())?,

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::Output;
 use super::dataset_args::ReadArgs;
+use super::destination::ensure_fit_for_bundle;
 use super::eval_source::{ensure_spares_set, set_roles};
 use super::model_args::ComputeArgs;
 use crate::dataset::{Dataset, class_key};
@@ -66,6 +67,7 @@ impl Import {
         files::ensure_spares(&self.out, [&self.checkpoint].into_iter().chain(&self.classes_file))?;
         let dataset = self.dataset.as_deref().map(|path| self.reading.open(path, false)).transpose()?;
         dataset.iter().try_for_each(|dataset| ensure_spares_set(&self.out, dataset))?;
+        ensure_fit_for_bundle(&self.out)?;
         let model = self.named(Model::load(&self.checkpoint)?, dataset.as_ref())?;
         let check = |dataset: &Dataset| {
             let check = OrderCheck::of(Hardware::open(self.compute.device)?, &model, &self.compute.options(), dataset);
@@ -98,7 +100,10 @@ impl Import {
                 ensure!(!name.is_empty(), "class {} has no name", place + 1);
                 ensure!(!names[..place].contains(name), "two classes are named `{name}`");
             }
-            model.classes = names.iter().map(|name| Class::named(name)).collect();
+            // A checkpoint has no roles to keep.
+            let known = if Model::is_bundle(&self.checkpoint) { &before.0[..] } else { &[] };
+            let as_before = |name: &String| known.iter().find(|class| class_key(&class.name) == *name).cloned();
+            model.classes = names.iter().map(|name| as_before(name).unwrap_or_else(|| Class::named(name))).collect();
         }
         ensure!(model.has_class_names(), "{path} does not name its {outputs} classes; name them with --classes");
         set_roles(&mut model.classes, self.eject.as_deref())?;

@@ -5,6 +5,7 @@ mod bench;
 mod calibrate;
 mod dataset;
 mod dataset_args;
+mod destination;
 mod detect;
 mod doctor;
 mod eval;

@@ -8,10 +8,11 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 use super::Output;
+use super::destination::{ensure_fit_for, ensure_fit_for_bundle};
 use super::interrupt::interrupts;
 use super::model_args::{ComputeArgs, between, count};
 use super::train::{STOPPED, progress_display};
-use crate::dataset::class_key;
+use crate::dataset::{class_key, ensure_ejectable};
 use crate::domain::{Class, Role, Size};
 use crate::eval::Tally;
 use crate::files;
@@ -86,7 +87,6 @@ impl Teach {
         ensure!(std::path::absolute(&report)? != std::path::absolute(&self.out)?, "--report and --out name one file");
         let unfit = self.out.with_added_extension("unfit");
         for written in [&self.out, &unfit, &report] {
-            ensure!(!written.is_dir(), "{} is a folder; name a file", written.display());
             files::ensure_spares(written, [&self.init])?;
             let is_in_source =
                 written.canonicalize().is_ok_and(|real| sources.folders().any(|folder| holds(folder, &real)));
@@ -96,6 +96,8 @@ impl Teach {
                 written.display()
             );
         }
+        [&self.out, &unfit].into_iter().try_for_each(|path| ensure_fit_for_bundle(path))?;
+        ensure_fit_for("html", &report)?;
         let (init, hardware) = (Init::load(&self.init)?, Hardware::open(self.compute.device)?);
 
         eprintln!("Finding the objects.");
@@ -152,11 +154,9 @@ fn batch(argument: &Path, role: Role) -> Result<(Class, PathBuf)> {
         }
     };
     ensure!(!name.is_empty(), "{} names no class; write NAME=DIR", argument.display());
-    let is_potato = matches!(name.as_str(), "potato" | "potatoes");
-    ensure!(
-        !(is_potato && role == Role::Eject),
-        "--eject names `{name}`; if it is really to be ejected, give it another name"
-    );
+    if role == Role::Eject {
+        ensure_ejectable(&name)?;
+    }
     Ok((Class { name, role }, folder))
 }
 

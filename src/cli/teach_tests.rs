@@ -5,11 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::{json, refusal, sorter};
-
-fn result(folder: &Path, arguments: &str) -> Value {
-    json(sorter(folder, arguments).output().unwrap())
-}
+use crate::{refusal, result, sorter};
 
 fn simulate(folder: &Path, name: &str, batch: &str, seconds: u32) {
     let belt = format!("--field peat --rod-web --every-mm 300 --batch {batch} --seconds {seconds}");

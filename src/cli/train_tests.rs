@@ -1,17 +1,12 @@
 //! `train` and `ablate`, as a user meets them.
 
 use std::fs;
-use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::{json as printed, refusal, sorter};
+use crate::{refusal, result};
 
 const QUICK: &str = "--init starter --size 64x64 --epochs 1 --threads 1";
-
-fn result(folder: &Path, arguments: &str) -> Value {
-    printed(sorter(folder, arguments).output().unwrap())
-}
 
 #[test]
 fn a_set_with_no_val_gives_up_a_tenth_and_its_labels_are_never_replaced() {
@@ -25,7 +20,7 @@ fn a_set_with_no_val_gives_up_a_tenth_and_its_labels_are_never_replaced() {
     assert!(trained["val"]["ap50"].as_f64().unwrap() > 0.0 && folder.join("model.curves.svg").exists(), "{trained}");
     assert_eq!(result(folder, "eval belt --model model")["images"], held_out);
     assert_eq!(result(folder, &format!("train belt {QUICK} --batch 32 --keep last --out model"))["pictures"], 200);
-    assert!(refusal(folder, "tune belt --model model").contains("trained on every picture"));
+    assert!(refusal(folder, "tune belt --model model").contains("trained on these pictures"));
     let message = refusal(folder, &format!("train belt {QUICK} --out belt/Annotations/000003.xml"));
     assert!(message.contains("000003.xml") && message.contains("not a model"), "{message}");
 }

@@ -7,14 +7,10 @@ use std::path::Path;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{json as printed, refusal, sorter};
+use crate::{refusal, result};
 
 const STARTER: &[u8] = include_bytes!("../../configs/starter-model.safetensors");
 const RIG: &str = include_str!("../../configs/reference-rig.toml");
-
-fn result(folder: &Path, arguments: &str) -> Value {
-    printed(sorter(folder, arguments).output().unwrap())
-}
 
 /// A few simulated pictures in `set`, and the starter as `model`.
 fn workshop() -> TempDir {
@@ -79,6 +75,32 @@ fn a_wrong_order_of_classes_is_refused_with_the_right_one() {
     );
     let imported = result(workshop.path(), "import model set --classes Baresho,dokai,ishi --eject stone --out named");
     assert_eq!(imported["classes"][1], json!({"name": "clod", "role": "keep"}));
+    let renamed = result(workshop.path(), "import named --unchecked --classes potato,clod,stone --out renamed");
+    assert_eq!(renamed["classes"], imported["classes"]);
+}
+
+#[test]
+fn no_output_replaces_a_file_of_another_kind_and_potatoes_are_never_ejected() {
+    let workshop = workshop();
+    let folder = workshop.path();
+    fs::write(folder.join("rig.toml"), "version = 1").unwrap();
+    for command in [
+        "import model --unchecked --out",
+        "tune set --model model --out",
+        "tune set --model model --csv",
+        "eval set --model model --report",
+        "export --model model --out",
+        "train set --out",
+        "teach --empty a --keep b=b --eject c=c --out",
+        "teach --empty a --keep b=b --eject c=c --out new --report",
+    ] {
+        assert!(refusal(folder, &format!("{command} rig.toml")).contains("replaced"), "{command}");
+        assert!(refusal(folder, &format!("{command} folder/")).contains("is a folder"), "{command}");
+    }
+    assert_eq!(fs::read(folder.join("rig.toml")).unwrap(), b"version = 1");
+    for command in ["train set", "import model --unchecked"] {
+        assert!(refusal(folder, &format!("{command} --eject Potato --out new")).contains("--eject names `Potato`"));
+    }
 }
 
 /// 400 objects at 1 m/s, in five lanes, which the detector names as `look` says.

@@ -94,3 +94,7 @@ fn a_data_set_is_the_same_on_any_number_of_threads_and_replaces_nothing() {
     assert!(refusal(folder.path(), &paint("1")).contains("not empty"));
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
 }
+
+fn result(folder: &Path, arguments: &str) -> Value {
+    json(sorter(folder, arguments).output().unwrap())
+}

@@ -119,3 +119,11 @@ pub fn class_key(name: &str) -> String {
     }
     .to_owned()
 }
+
+/// `--eject` and `--keep` are easily swapped, and the crop would go.
+pub fn ensure_ejectable(name: &str) -> Result<()> {
+    if matches!(class_key(name).as_str(), "potato" | "potatoes") {
+        bail!("--eject names `{name}`; if it is really to be ejected, give it another name");
+    }
+    Ok(())
+}

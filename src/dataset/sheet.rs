@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::imageops::{crop_imm, thumbnail};
-use jpeg_encoder::{ColorType, Encoder};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use rayon::prelude::*;
 
@@ -109,12 +108,6 @@ fn embedded(picture: &Picture, longest_px: u32) -> Result<String> {
     let longest = picture.width().max(picture.height());
     let [width, height] =
         [picture.width(), picture.height()].map(|side| (side * longest_px.min(longest) / longest).max(1));
-    let mut jpeg = Vec::new();
-    Encoder::new(&mut jpeg, 80).encode(
-        &thumbnail(picture, width, height),
-        width as u16,
-        height as u16,
-        ColorType::Rgb,
-    )?;
+    let jpeg = files::jpeg(&thumbnail(picture, width, height), 80)?;
     Ok(format!("data:image/jpeg;base64,{}", BASE64_STANDARD.encode(jpeg)))
 }

@@ -12,7 +12,7 @@ use crate::domain::Size;
 use crate::eval::{CocoMetrics, Findings};
 use crate::files;
 use crate::net::Hardware;
-use crate::vision::{DetectorOptions, Model, Provenance};
+use crate::vision::{DetectorOptions, Model, Provenance, SeenPictures};
 
 /// Enough to rank epochs. A score holds all its pictures' boxes at once, so more would only cost time and memory.
 const MOST_VAL_PICTURES: usize = 500;
@@ -61,6 +61,7 @@ impl<'a> Job<'a> {
             pictures: samples.len(),
             epochs: recipe.epochs,
             init: init.map(|init| init.name.clone()),
+            seen: SeenPictures::of(samples.iter().filter_map(|sample| sample.fingerprint)),
         });
         let all = dataset.split("val").unwrap_or_default();
         let count = all.len().min(MOST_VAL_PICTURES);

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Formula, Keep, Optimiser, Preset, Recipe, SimOta, SizeWeighting};
-use crate::dataset::class_key;
+use crate::dataset::{class_key, ensure_ejectable};
 use crate::domain::{Class, Role, Size};
 use crate::net::{Arch, Attention, Weights};
 use crate::vision::{Letterbox, Model, Thresholds};
@@ -63,6 +63,7 @@ impl Settings {
         if let Some(eject) = &self.eject {
             classes.iter_mut().for_each(|class| class.role = Role::Keep);
             for name in eject {
+                ensure_ejectable(name)?;
                 let class = classes.iter_mut().find(|class| class.name == class_key(name));
                 let missing = || format!("--eject names `{name}`, but the classes are: {}", names.join(", "));
                 class.with_context(missing)?.role = Role::Eject;

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{bundle, coco_names, test_cards};
+use super::{Provenance, bundle, coco_names, test_cards};
 use crate::domain::{Class, Presets, Role, Size, Tuning};
 use crate::files;
 use crate::net::{Arch, Attention, Graph, Weights, checkpoint};
@@ -48,17 +48,6 @@ pub struct Tuned {
     pub presets: Presets,
 }
 
-/// What a model was trained on.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Provenance {
-    pub dataset: String,
-    pub pictures: usize,
-    pub epochs: usize,
-    /// The model that training started from.
-    pub init: Option<String>,
-}
-
 impl Default for Thresholds {
     fn default() -> Self {
         Self { potato_conf: 0.3, impurity_conf: 0.3, nms_iou: 0.45 }
@@ -81,6 +70,10 @@ impl Model {
             _ => bundle::parse(&files::read_bytes(path, MAX_BUNDLE_MIB)?),
         };
         model.with_context(|| format!("cannot use the model {}", path.display()))
+    }
+
+    pub fn is_bundle(path: &Path) -> bool {
+        files::read_bytes(path, MAX_BUNDLE_MIB).is_ok_and(|bytes| bundle::parse(&bytes).is_ok())
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {

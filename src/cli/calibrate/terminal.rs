@@ -43,7 +43,7 @@ impl Terminal {
             }
             eprint!("{prompt} ");
             let line = select! {
-                recv(lines) -> line => line.context("the input ended"),
+                recv(lines) -> line => line.ok().context("the input ended"),
                 recv(self.interrupts) -> _ => Err(anyhow!("interrupted")),
             };
             if !is_typed || line.is_err() {

@@ -4,10 +4,10 @@ mod args;
 mod progress;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Args;
 use serde::Serialize;
 
@@ -16,12 +16,12 @@ pub(super) use progress::progress_display;
 
 use super::Output;
 use super::dataset_args::DatasetArgs;
+use super::destination::ensure_fit_for_bundle;
 use super::interrupt::interrupts;
 use crate::domain::{Class, Role};
 use crate::files;
 use crate::net::Hardware;
 use crate::train::{Job, Keep, Recipe, Score, Trained, curve_files, hold_out_val, resume_file};
-use crate::vision::Model;
 
 pub(super) const STOPPED: &str = "stopped; the same command carries on from here";
 
@@ -56,7 +56,7 @@ impl Train {
     pub fn run(self, output: Output) -> Result<()> {
         let (began, Self { dataset, out, training }) = (Instant::now(), self);
         training.compute.limit_threads()?;
-        ensure_replaceable(&out)?;
+        ensure_fit_for_bundle(&out)?;
         for written in curve_files(&out).iter().chain([&out, &resume_file(&out)]) {
             files::ensure_spares(written, &training.init)?;
         }
@@ -89,14 +89,6 @@ impl Train {
             last_val: history.epochs.last().and_then(|last| last.val),
         })
     }
-}
-
-/// A model may replace a model, and nothing else: a slip of the hand could name one of the set's own files.
-fn ensure_replaceable(out: &Path) -> Result<()> {
-    ensure!(!out.is_dir(), "--out {} is a folder; a bundle is one file", out.display());
-    let has_content = out.metadata().is_ok_and(|file| file.len() > 0);
-    ensure!(!has_content || Model::load(out).is_ok(), "--out {} is not a model, so it is not replaced", out.display());
-    Ok(())
 }
 
 fn warn_of_roles(classes: &[Class]) {

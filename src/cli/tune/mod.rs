@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use super::Output;
 use super::dataset_args::ReadArgs;
+use super::destination::{ensure_fit_for, ensure_fit_for_bundle};
 use super::eval_source::SourceArgs;
 use crate::control::DETECTION_FLOOR;
 use crate::dataset::Dataset;
@@ -168,6 +169,9 @@ impl Tune {
             let same = |other: &&PathBuf| std::path::absolute(other).ok() == std::path::absolute(path).ok();
             ensure!(!outputs[..place].iter().any(same), "{} is named for two outputs", path.display());
         }
+        self.report.iter().try_for_each(|path| ensure_fit_for("html", path))?;
+        self.csv.iter().try_for_each(|path| ensure_fit_for("csv", path))?;
+        elsewhere.into_iter().try_for_each(|path| ensure_fit_for_bundle(path))?;
         ensure!(
             self.out.is_none() || !self.recordings.has_detections(),
             "no model is tuned on recorded detections, so leave out --out"
@@ -214,8 +218,8 @@ impl Tune {
             }
         })?;
         ensure!(
-            self.source.finds_unseen(&mut dataset)? || self.dry_run,
-            "the model was trained on every picture of {}, and thresholds from those would lose more potatoes than they \
+            self.source.finds_unseen(&mut dataset, None)? || self.dry_run,
+            "the model was trained on these pictures of {}, and thresholds from them would lose more potatoes than they \
              promise; tune on other pictures, or set some aside with `dataset split` and train again",
             path.display()
         );

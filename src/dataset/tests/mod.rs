@@ -17,11 +17,13 @@ use crate::domain::Picture;
 /// Stands for a 64x48 picture, which is a PNG whatever its name, and unlike any other.
 const PICTURE: &str = "a picture";
 
-struct Folder(TempDir);
+/// Alone in its parent, as pictures are also looked for in the folders beside a set.
+struct Folder(TempDir, #[expect(dead_code, reason = "it is removed on drop")] TempDir);
 
 impl Folder {
     fn of(files: &[(&str, &str)]) -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
+        let parent = tempfile::tempdir().unwrap();
+        let folder = Self(tempfile::tempdir_in(&parent).unwrap(), parent);
         files.iter().for_each(|(name, content)| folder.add(name, content));
         folder
     }
