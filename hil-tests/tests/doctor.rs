@@ -50,7 +50,7 @@ fn a_missing_board_or_camera_does_not_hide_the_state_of_the_other() {
     assert_eq!(failures(&no_board), [Part::Link]);
     assert_eq!([Part::Picture, Part::Air].map(|part| verdict(&no_board, part)), [Verdict::Good, Verdict::Unchecked]);
 
-    let no_camera = examined(&rig(), |parts, _| parts.camera = Err(anyhow!("it is gone; plug it in")));
+    let no_camera = examined(&rig(), |parts, _| parts.camera = Err(anyhow!("it is gone")));
     assert_eq!((failures(&no_camera), verdict(&no_camera, Part::Encoder)), (vec![Part::Camera], Verdict::Good));
     let silent = examined(&rig(), |_, harvester| harvester.bench().harvester.camera_on = false);
     assert_eq!(failures(&silent), [Part::Camera]);

@@ -54,13 +54,17 @@ impl Finding {
         Self { verdict: Verdict::Failed, ..Self::warning(part, found, cure) }
     }
 
-    /// From a message that gives its cure on a line of its own, or after a semicolon, as the sorter's all do.
+    /// From a message that gives its cure on a line of its own, or after a semicolon, as most of the sorter's do.
     pub fn error(part: Part, message: &impl fmt::Display) -> Self {
         let message = format!("{message:#}").replace(", then arm again", "");
-        match message.split_once('\n').or_else(|| message.split_once("; ")) {
-            Some((found, cure)) => Self::failed(part, found, cure),
-            None => Self { verdict: Verdict::Failed, ..Self::good(part, message) },
-        }
+        let usual_cure = match part {
+            Part::Model => "Name a bundle with `--model`. `teach`, `train` and `import` each make one.",
+            Part::Gpu => "Check the driver with `nvidia-smi`, or use `--device cpu`.",
+            Part::Camera => "Check its cable and power, and the `[capture]` section.",
+            _ => "Check its wiring, and the `[board]` or `[gpio]` section.",
+        };
+        let (found, cure) = message.split_once('\n').or(message.split_once("; ")).unwrap_or((&message, usual_cure));
+        Self::failed(part, found, cure)
     }
 }
 
