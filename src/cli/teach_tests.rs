@@ -19,7 +19,8 @@ fn a_model_taught_too_briefly_is_called_unfit_and_replaces_none() {
     for (name, batch, seconds) in [("bare", "empty", 2), ("<tubers>", "potato", 3), ("rocks", "stone", 3)] {
         simulate(folder, name, batch, seconds);
     }
-    fs::write(folder.join("model"), "in use").unwrap();
+    let in_use = include_bytes!("../../configs/starter-model.safetensors");
+    fs::write(folder.join("model"), in_use).unwrap();
     // The starter takes these tubers for stones, and one step will not change its mind.
     let teach = "teach --empty bare --keep <tubers> --eject Flint=rocks/frames --steps 1 --out model";
     let output = sorter(folder, teach).output().unwrap();
@@ -38,7 +39,7 @@ fn a_model_taught_too_briefly_is_called_unfit_and_replaces_none() {
     let manifest = String::from_utf8_lossy(&bundle);
     assert!(manifest.contains("model-labelled") && manifest.contains("512x384"));
     assert!(page.contains("&lt;tubers&gt;") && !page.contains("<tubers>"));
-    assert_eq!(fs::read(folder.join("model")).unwrap(), b"in use");
+    assert!(fs::read(folder.join("model")).unwrap() == in_use);
     assert!(!folder.join("model.teaching").exists());
 }
 
