@@ -128,6 +128,16 @@ impl Recipe {
         position + 1 == self.steps() && !has_time
     }
 
+    /// At the pace so far, but never past the budget.
+    pub(super) fn time_left(&self, position: usize, seconds: f64) -> Duration {
+        let spent = Duration::from_secs_f64(seconds);
+        let at_this_pace = spent.mul_f64((self.steps() - position - 1) as f64 / (position + 1) as f64);
+        match self.budget.map(|budget| budget.saturating_sub(spent)) {
+            Some(rest) if self.fills_budget || rest < at_this_pace => rest,
+            _ => at_this_pace,
+        }
+    }
+
     /// The last quarter of a run, or 15 epochs if that is less, shows pictures as the sorter will see them.
     fn plain_steps(&self) -> usize {
         (self.steps() / 4).min(15 * self.steps_per_epoch())

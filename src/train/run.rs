@@ -117,7 +117,7 @@ impl Training<'_> {
                 drawn = Some(Instant::now());
             }
             let done = (position + 1) as f64 / recipe.steps() as f64;
-            let left = Duration::from_secs_f64(clock.seconds() * (1.0 - done) / done);
+            let left = recipe.time_left(position, clock.seconds());
             let epoch = state.history.epochs.last().copied().filter(|_| ends_epoch);
             let progress = Progress { steps: step + 1, done, left, losses, epoch, unscored: unscored.as_ref() };
             let stop = observe(progress).is_break();

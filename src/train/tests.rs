@@ -340,6 +340,16 @@ fn a_run_that_fills_its_budget_goes_by_the_clock_alone() {
 }
 
 #[test]
+fn the_time_left_follows_the_pace_and_never_passes_the_budget() {
+    let left = |budget_s: Option<u64>, fills_budget| {
+        let budget = budget_s.map(Duration::from_secs);
+        Recipe { budget, fills_budget, ..recipe(Arch::YoloxNano, 4, 4) }.time_left(0, 2.0).as_secs()
+    };
+    assert_eq!([None, Some(60), Some(5), Some(1)].map(|budget_s| left(budget_s, false)), [6, 6, 3, 0]);
+    assert_eq!(left(Some(60), true), 58);
+}
+
+#[test]
 fn a_run_that_is_killed_and_resumed_equals_an_unbroken_one() {
     let folder = tempfile::tempdir().unwrap();
     let (samples, start, recipe) = (discs(folder.path(), 10), from_scratch(), recipe(Arch::YoloxNano, 10, 3));
