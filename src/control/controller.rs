@@ -177,14 +177,14 @@ impl Controller {
         let Some(belt) = self.decider.belt.motion(now_us) else { return };
         self.coverage.belt_reached(belt.travel_mm);
         self.decider.sorter.totals.unseen_mm = self.coverage.unseen_mm();
-        let stalled = |since_us: u64| since_us + self.decider.settings.stall_timeout_us() < now_us;
+        let timeout_us = self.decider.settings.stall_timeout_us();
         let (silent_us, silent_mm) = *self.camera_silent_since.get_or_insert((now_us, belt.travel_mm));
         // A recording may rightly have no frames while the belt stands.
         let belt_has_moved = (belt.travel_mm - silent_mm).abs() > (self.decider.view.length_mm / 2.0).into();
         if self.interlock.is_armed() || self.state() == State::Watching {
-            if self.pacer.under_way().is_some_and(|look| stalled(look.taken_us)) {
+            if self.look_age_us(now_us) > timeout_us {
                 self.handle_fault(Fault::InferenceHung);
-            } else if stalled(silent_us) && (belt_has_moved || self.watch.is_some()) {
+            } else if silent_us + timeout_us < now_us && (belt_has_moved || self.watch.is_some()) {
                 self.handle_fault(Fault::CameraLost);
             }
         }

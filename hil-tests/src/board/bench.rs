@@ -48,14 +48,10 @@ pub struct State {
 struct Shared(Mutex<State>);
 
 impl Shared {
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock()
-    }
-
     fn run(&self, mut device: Box<dyn Device>, may_wait: bool) -> Result<()> {
         let (mut to_board, mut stepped, mut due) = (VecDeque::new(), Instant::now(), Instant::now());
         loop {
-            let mut state = self.lock();
+            let mut state = self.0.lock();
             ensure!(state.ended.is_none(), "the bench has been closed");
             let received = state.pty.as_ref().map(|pty| pty.receive(0)).unwrap_or_default();
             state.waits_for_host |= state.trace.tap_host(&received) && may_wait;
@@ -80,7 +76,7 @@ impl Shared {
 
             let bytes: Vec<_> = to_board.drain(..to_board.len().min(BYTES_PER_STEP)).collect();
             let response = device.step(stimulus, &bytes)?;
-            let state = &mut *self.lock();
+            let state = &mut *self.0.lock();
             state.trace.tap_board(&response);
             if state.stop_belt_at.take_if(|&mut counter| response.counter >= counter).is_some() {
                 state.stimulus.belt_step = 0;
@@ -92,7 +88,7 @@ impl Shared {
 
 impl Clock for Shared {
     fn now_us(&self) -> u64 {
-        self.lock().trace.now_us
+        self.0.lock().trace.now_us
     }
 }
 
@@ -133,7 +129,7 @@ impl Bench {
         let (kind, description, running) = (device.kind(), device.describe(), shared.clone());
         let thread = thread::spawn(move || {
             let ended = running.run(device, may_wait).err().map(|error| format!("{error:#}"));
-            running.lock().ended = ended;
+            running.0.lock().ended = ended;
         });
         let bench = Self { kind, description, shared, folder: tempfile::tempdir()?, thread: Some(thread) };
         bench.plug_in()?;
@@ -151,7 +147,7 @@ impl Bench {
 
     /// The bench waits while this is held.
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.shared.lock()
+        self.shared.0.lock()
     }
 
     pub fn now_us(&self) -> u64 {

@@ -115,10 +115,10 @@ impl Station {
     pub fn hangs(&self) -> bool {
         match &self.now().phase {
             Phase::Starting(since) => since.elapsed() > LONGEST_START,
-            Phase::Running(running) => {
-                running.reported.elapsed() > LONGEST_STALL
-                    || running.report.as_ref().is_some_and(|report| report.network_busy > LONGEST_LOOK)
-            }
+            Phase::Running(running) => match &running.report {
+                Some(report) => report.as_of.elapsed() > LONGEST_STALL || report.network_busy > LONGEST_LOOK,
+                None => running.started.elapsed() > LONGEST_STALL,
+            },
             Phase::CannotStart(_) | Phase::Lent => false,
         }
     }
@@ -139,7 +139,7 @@ impl Station {
             if running.is_armed() && !report.state.is_armed() {
                 self.0.stops.fetch_add(1, SeqCst);
             }
-            (running.reported, running.report) = (report.as_of, Some(report));
+            running.report = Some(report);
             running.outdate_report();
         }
     }
@@ -207,7 +207,7 @@ impl Station {
             sorter: Sorter::start_linked(&settings, Linked { clock, camera, link, connection }, inference, options)?,
             view,
             report: None,
-            reported: Instant::now(),
+            started: Instant::now(),
             stopped: Instant::now(),
             classes,
             model: finding,
@@ -222,7 +222,7 @@ impl Station {
 
 impl Running {
     pub(super) fn fresh_report(&self) -> Option<&Report> {
-        self.report.as_ref().filter(|_| self.reported.elapsed() < FRESH)
+        self.report.as_ref().filter(|report| report.as_of.elapsed() < FRESH)
     }
 
     pub(super) fn is_armed(&self) -> bool {

@@ -122,7 +122,7 @@ struct Running {
     sorter: Sorter,
     view: LiveView,
     report: Option<Report>,
-    reported: Instant,
+    started: Instant,
     /// When it was last told to disarm.
     stopped: Instant,
     classes: Vec<Class>,
