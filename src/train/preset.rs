@@ -103,7 +103,7 @@ impl Optimiser {
             (Self::Adamw, Head::Queries) if fine_tuning => 1e-4,
             (Self::Adamw, Head::Queries) => 5e-4,
             (Self::Adamw, _) if fine_tuning => 1e-3,
-            (Self::Adamw, Head::Distributions) => 2e-3,
+            (Self::Adamw, Head::Distributions) => 6e-3,
             (Self::Adamw, _) if arch.is_small() => 8e-3,
             (Self::Adamw, _) => 3e-3,
             (Self::Sgd, _) => 0.01 * batch as f32 / 64.0,
