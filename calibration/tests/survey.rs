@@ -6,7 +6,7 @@ use potato_sorter_calibration::{
     BeltMap, BeltPoint, BoardPose, BoardRenderer, BoardView, Chessboard, Direction, Optics, Paper, Pixel, StraightMap,
 };
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 const END_MM: f32 = 1200.0;
 

@@ -32,7 +32,7 @@ impl Camera for CuedCamera {
         let (frame, cues) = (self.0.next_frame(timeout)?, self.1.clone());
         Ok(frame.filter(|_| !self.1.camera_freezes.load(SeqCst)).map(|frame| {
             Frame::new(frame.exposure_us, move || {
-                let is_damaged = cues.damaged_pictures.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok();
+                let is_damaged = cues.damaged_pictures.try_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok();
                 ensure!(!is_damaged, Damaged("it has a hole".into()));
                 frame.develop()
             })

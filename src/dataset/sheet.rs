@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use image::imageops::{crop_imm, thumbnail};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use rayon::prelude::*;
 
 use super::{Dataset, Kind, Sample};
@@ -54,7 +54,7 @@ pub fn contact_sheet(dataset: &Dataset) -> String {
         }
     };
     let page = html! {
-        (DOCTYPE) meta charset="utf-8"; title { (dataset.root.display()) } style { (PreEscaped(STYLE)) }
+        (DOCTYPE) meta charset="utf-8"; title { (dataset.root.display()) } style { (Html::from_already_escaped_const(STYLE)) }
         h1 { (dataset.root.display()) }
         @for class in by_class { (strip(class)) }
         h2 { "Pictures: " (figures.len()) " of " (dataset.samples.len()) }
@@ -73,7 +73,7 @@ fn colour(class: usize) -> &'static str {
     COLOURS[class % COLOURS.len()]
 }
 
-fn figure(dataset: &Dataset, sample: &Sample) -> Result<Markup> {
+fn figure(dataset: &Dataset, sample: &Sample) -> Result<Html> {
     let picture = files::read_picture(&sample.picture)?;
     let (width, height) = picture.dimensions();
     let text_px = width as f32 / 36.0;
@@ -94,7 +94,7 @@ fn figure(dataset: &Dataset, sample: &Sample) -> Result<Markup> {
     })
 }
 
-fn crop(sample: &Sample, label: &Label) -> Result<Markup> {
+fn crop(sample: &Sample, label: &Label) -> Result<Html> {
     let [x, y, width, height] = [label.bounds.x0, label.bounds.y0, label.bounds.width(), label.bounds.height()];
     let picture = files::read_picture(&sample.picture)?;
     let object = crop_imm(&picture, x as u32, y as u32, width.ceil() as u32, height.ceil() as u32).to_image();

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use maud::{Markup, Render, html};
+use maud::{Output, ToHtml, html};
 
 /// The first row is the header. The first column is set left, and the others right.
 pub struct TextTable(Vec<Vec<String>>);
@@ -30,13 +30,13 @@ impl fmt::Display for TextTable {
     }
 }
 
-impl Render for TextTable {
-    fn render(&self) -> Markup {
-        html! {
+impl ToHtml for TextTable {
+    fn append_html_to(&self, output: &mut Output) {
+        output.push(html! {
             div.scroll { table {
                 tr { @for cell in &self.0[0] { th { (cell) } } }
                 @for row in &self.0[1..] { tr { @for cell in row { td { (cell) } } } }
             } }
-        }
+        });
     }
 }

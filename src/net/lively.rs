@@ -5,7 +5,7 @@
 
 use anyhow::Result;
 use candle_core::{Device, Tensor};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use super::cpu::Cpu;
 use super::layer::{Conv, Start, Stored, Style};

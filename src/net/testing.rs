@@ -1,7 +1,7 @@
 //! What the network's tests share.
 
 use candle_core::{DType, Device, Tensor};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use super::Hardware;
 use super::cpu::Cpu;

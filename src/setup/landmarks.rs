@@ -137,7 +137,7 @@ impl Edges {
 #[cfg(test)]
 mod tests {
     use image::Rgb;
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
     use rand_chacha::ChaCha8Rng;
 
     use super::*;

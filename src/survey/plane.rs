@@ -53,18 +53,19 @@ pub struct PointIndex(ImmutableKdTree<f64, 2>);
 
 impl PointIndex {
     pub fn new(points: impl IntoIterator<Item = Point>) -> Self {
-        Self(ImmutableKdTree::new_from_slice(&points.into_iter().map(Into::into).collect::<Vec<[f64; 2]>>()))
+        let points: Vec<[f64; 2]> = points.into_iter().map(Into::into).collect();
+        Self(ImmutableKdTree::new_from_slice(&points).expect("a field has fewer points than a u32 counts"))
     }
 
     /// Up to `count` points' numbers and distances, nearest first.
     pub fn nearest(&self, to: Point, count: usize) -> impl Iterator<Item = (usize, f64)> + use<> {
-        let found =
-            NonZero::new(count.min(self.0.size())).map(|count| self.0.nearest_n::<SquaredEuclidean>(&to.into(), count));
+        let found = NonZero::new(count.min(self.0.size()))
+            .map(|count| self.0.query(&to.into()).nearest_n::<SquaredEuclidean<f64>>(count).execute());
         found.unwrap_or_default().into_iter().map(|near| (near.item as usize, near.distance.sqrt()))
     }
 
     pub fn within(&self, of: Point, distance: f64) -> impl Iterator<Item = usize> + use<> {
-        let found = self.0.within_unsorted::<SquaredEuclidean>(&of.into(), distance * distance);
+        let found = self.0.query(&of.into()).within::<SquaredEuclidean<f64>>(distance * distance).unsorted().execute();
         found.into_iter().map(|near| near.item as usize)
     }
 }

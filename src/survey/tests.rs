@@ -4,7 +4,7 @@ use image::Rgb;
 use proptest::prelude::*;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use super::plane::{across, direction_at};
 use super::*;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rand::Rng;
+use rand::RngExt;
 use rayon::prelude::*;
 
 use super::cut_out::{CutOut, belt_level};
@@ -135,7 +135,7 @@ fn doubt(blob: &Blob, usual_px: f32) -> Option<Doubt> {
 }
 
 /// Two places clear of every object: any one, and the one least like the empty belt.
-fn litter_places(found: &Found, picture: &Picture, diameter_px: f32, rng: &mut impl Rng) -> Vec<Outline> {
+fn litter_places(found: &Found, picture: &Picture, diameter_px: f32, rng: &mut impl RngExt) -> Vec<Outline> {
     let mut anywhere = |_| {
         let centre = [picture.width(), picture.height()].map(|side| rng.random_range(0.0..side as f32));
         Outline::around([(centre, 0.6 * diameter_px.max(8.0))])

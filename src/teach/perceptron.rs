@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use candle_core::{D, Device, Tensor, Var};
 use candle_nn::{AdamW, Optimizer, loss, ops};
-use rand::Rng;
+use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rand_distr::StandardNormal;
 
@@ -57,7 +57,7 @@ pub struct Perceptron {
 
 impl Perceptron {
     /// Draws each class as often as it stands in `mix`, however many examples it has.
-    pub fn learn(examples: &Examples, mix: &[usize], steps: usize, rng: &mut impl Rng) -> Result<Self> {
+    pub fn learn(examples: &Examples, mix: &[usize], steps: usize, rng: &mut impl RngExt) -> Result<Self> {
         ensure!(mix.iter().all(|&class| examples.has(class)), "a class has no examples");
         let widths = [examples.width + 1, HIDDEN[0], HIDDEN[1], examples.classes.len()];
         let mut layer = |sides: &[usize]| {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::batch::{Batch, Doubt, Specimen};
 use super::course::Taught;
@@ -37,7 +37,7 @@ pub fn write_report(path: &Path, lesson: &Lesson, taught: Option<&Taught>) -> Re
     write_page(path, "Teaching", "Every label here is model-labelled.", body)
 }
 
-fn batch_section(batch: &Batch, all: &[Batch]) -> Markup {
+fn batch_section(batch: &Batch, all: &[Batch]) -> Html {
     let strays = all.iter().enumerate().map(|(like, other)| {
         (Some(Doubt::Stray { like }), format!("Left out, as they look like {}", other.class.name))
     });
@@ -69,7 +69,7 @@ fn batch_section(batch: &Batch, all: &[Batch]) -> Markup {
     }
 }
 
-fn tile(batch: &Batch, specimen: &Specimen, all: &[Batch]) -> Markup {
+fn tile(batch: &Batch, specimen: &Specimen, all: &[Batch]) -> Html {
     let view = &specimen.views[0];
     let file = batch.pictures[view.picture].file_name().unwrap_or_default();
     html! { figure { (drawing(&view.photo(), [(view.outline, style(batch))])) figcaption {
@@ -79,7 +79,7 @@ fn tile(batch: &Batch, specimen: &Specimen, all: &[Batch]) -> Markup {
     } } }
 }
 
-fn scenes(lesson: &Lesson) -> Markup {
+fn scenes(lesson: &Lesson) -> Html {
     let mixer = lesson.mixer(false);
     html! {
         h2 { "Some training scenes" }
@@ -91,7 +91,7 @@ fn style(batch: &Batch) -> &'static str {
     if batch.class.role == Role::Keep { "keep" } else { "eject" }
 }
 
-fn drawing(picture: &Picture, outlines: impl IntoIterator<Item = (Outline, &'static str)>) -> Markup {
+fn drawing(picture: &Picture, outlines: impl IntoIterator<Item = (Outline, &'static str)>) -> Html {
     let points = |outline: Outline| outline.corners().map(|[x, y]| format!("{x:.1},{y:.1}")).join(" ");
     html! {
         svg viewBox={ "0 0 " (picture.width()) " " (picture.height()) } {

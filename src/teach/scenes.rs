@@ -8,7 +8,7 @@ use std::f32::consts::TAU;
 use std::ops::Range;
 
 use image::imageops::crop_imm;
-use rand::Rng;
+use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::batch::{Batch, Specimen, largest_diameter_px};
@@ -63,7 +63,7 @@ impl<'a> Mixer<'a> {
         self.size.area() as f32 / self.diameter_px.powi(2)
     }
 
-    pub fn scene(&self, rng: &mut impl Rng) -> (Picture, Vec<Label>) {
+    pub fn scene(&self, rng: &mut impl RngExt) -> (Picture, Vec<Label>) {
         let ((belt, level), Size { width, height }) = (self.belts[rng.random_range(0..self.belts.len())], self.size);
         let (left, top) =
             (rng.random_range(0..=belt.width() - width as u32), rng.random_range(0..=belt.height() - height as u32));
@@ -117,7 +117,7 @@ impl<'a> Mixer<'a> {
         (canvas, cut_out.outline_at(placement).bounds())
     }
 
-    fn pick(&self, role: Role, rng: &mut impl Rng) -> Option<(usize, &'a CutOut)> {
+    fn pick(&self, role: Role, rng: &mut impl RngExt) -> Option<(usize, &'a CutOut)> {
         let classes: Vec<_> = (0..self.batches.len()).filter(|&class| self.batches[class].class.role == role).collect();
         let class = *classes.choose(rng)?;
         Some((class, self.specimens[class].choose(rng)?.views.choose(rng)?))
@@ -131,7 +131,7 @@ impl<'a> Mixer<'a> {
         level: f32,
         others: &[Laid],
         is_bare: bool,
-        rng: &mut impl Rng,
+        rng: &mut impl RngExt,
     ) -> Option<Placement> {
         // A brighter belt may mean more light or only more dust, so the light is evened out in part.
         let gain = (level / cut_out.belt_level).clamp(0.6, 1.6).powf(rng.random_range(0.5..1.0))

@@ -1,7 +1,7 @@
 //! One training picture: mosaic, affine warp, mix-up, flips and colour. Each source is resampled only once.
 
 use anyhow::Result;
-use rand::Rng;
+use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
 use rand::seq::IndexedRandom;
 
@@ -30,7 +30,7 @@ pub struct Augmenter<'a> {
 
 impl Augmenter<'_> {
     /// Fills `canvas` with RGB bytes, and gives its labels. Without `mosaic`, our recipe only flips and recolours.
-    pub fn paint(&self, sample: &Sample, mosaic: bool, rng: &mut impl Rng, canvas: &mut [u8]) -> Result<Vec<Label>> {
+    pub fn paint(&self, sample: &Sample, mosaic: bool, rng: &mut impl RngExt, canvas: &mut [u8]) -> Result<Vec<Label>> {
         canvas.fill(PADDING);
         let Recipe { preset, augmentation, .. } = *self.recipe;
         let copies = if mosaic || !preset.has_mosaic() { augmentation.share() } else { 0.0 };
@@ -75,7 +75,7 @@ impl Augmenter<'_> {
     }
 
     /// Four pictures that meet at a point, seen through one warp.
-    fn mosaic(&self, first: &Sample, rng: &mut impl Rng, canvas: &mut [u8], labels: &mut Vec<Label>) -> Result<()> {
+    fn mosaic(&self, first: &Sample, rng: &mut impl RngExt, canvas: &mut [u8], labels: &mut Vec<Label>) -> Result<()> {
         let scale: f32 =
             if self.recipe.arch.is_small() { rng.random_range(0.5..1.5) } else { rng.random_range(0.1..2.0) };
         let mut angle = |most: f32| rng.random_range(-most..most).to_radians();
@@ -103,7 +103,7 @@ impl Augmenter<'_> {
     }
 
     /// Any picture will do as the partner. The official code waits for one with labels, and so may wait for ever.
-    fn mix_up(&self, rng: &mut impl Rng, canvas: &mut [u8], labels: &mut Vec<Label>) -> Result<()> {
+    fn mix_up(&self, rng: &mut impl RngExt, canvas: &mut [u8], labels: &mut Vec<Label>) -> Result<()> {
         let Some(partner) = self.samples.choose(rng) else { return Ok(()) };
         let (scale, x, y): (f32, f32, f32) = (rng.random_range(0.5..1.5), rng.random(), rng.random());
         let mut overlay = if self.is_official() { vec![0; canvas.len()] } else { canvas.to_vec() };
@@ -123,7 +123,7 @@ impl Augmenter<'_> {
     fn place(
         &self,
         sample: &Sample,
-        rng: &mut impl Rng,
+        rng: &mut impl RngExt,
         canvas: &mut [u8],
         labels: &mut Vec<Label>,
         arrange: impl FnOnce(f32, f32) -> Affine,

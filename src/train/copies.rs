@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
-use rand::Rng;
+use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
 use serde::{Deserialize, Serialize};
 
@@ -80,7 +80,7 @@ pub(super) fn by_rarity(samples: &[&Sample]) -> Option<WeightedIndex<f64>> {
 
 impl Augmenter<'_> {
     /// Paints an altered copy, in the place of `sample`.
-    pub(super) fn copy(&self, sample: &Sample, rng: &mut impl Rng, canvas: &mut [u8]) -> Result<Vec<Label>> {
+    pub(super) fn copy(&self, sample: &Sample, rng: &mut impl RngExt, canvas: &mut [u8]) -> Result<Vec<Label>> {
         use Change::*;
         let changes = match self.recipe.augmentation {
             Augmentation::ZoomCrop => return self.zoomed(sample, rng, canvas),
@@ -111,7 +111,7 @@ impl Augmenter<'_> {
     }
 
     /// The paper's hue of ±20 is in OpenCV's half degrees.
-    fn degraded(&self, sample: &Sample, rng: &mut impl Rng, canvas: &mut [u8]) -> Result<Vec<Label>> {
+    fn degraded(&self, sample: &Sample, rng: &mut impl RngExt, canvas: &mut [u8]) -> Result<Vec<Label>> {
         let is_turned = rng.random_bool(0.8);
         if is_turned {
             canvas.fill(0);
@@ -131,7 +131,7 @@ impl Augmenter<'_> {
     }
 
     /// Half the pictures shrink onto a black ground, up to four times; four in five are then cropped, down to 0.3.
-    fn zoomed(&self, sample: &Sample, rng: &mut impl Rng, canvas: &mut [u8]) -> Result<Vec<Label>> {
+    fn zoomed(&self, sample: &Sample, rng: &mut impl RngExt, canvas: &mut [u8]) -> Result<Vec<Label>> {
         let mut motion = Affine::scale(if rng.random() { -1.0 } else { 1.0 }, 1.0);
         for (chance, zooms_out) in [(0.5, true), (0.8, false)] {
             if rng.random_bool(chance) {
@@ -153,6 +153,6 @@ impl Augmenter<'_> {
     }
 }
 
-fn turn(rng: &mut impl Rng) -> Affine {
+fn turn(rng: &mut impl RngExt) -> Affine {
     Affine::turn(rng.random_range(-30.0_f32..30.0).to_radians())
 }

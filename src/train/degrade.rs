@@ -1,6 +1,6 @@
 //! Blur, noise and lighting, on RGB bytes.
 
-use rand::Rng;
+use rand::RngExt;
 use rand_distr::StandardNormal;
 
 /// The weights are binomial, as OpenCV's are for these sizes. Edges are repeated.
@@ -24,14 +24,14 @@ pub fn blur(rgb: &mut [u8], width: usize, wide: bool) {
 }
 
 /// Sets about `share` of the pixels, each to one of these greys.
-pub fn speckle(rgb: &mut [u8], share: f32, greys: &[u8], rng: &mut impl Rng) {
+pub fn speckle(rgb: &mut [u8], share: f32, greys: &[u8], rng: &mut impl RngExt) {
     let pixels = rgb.as_chunks_mut::<3>().0;
     for n in 0..(share * pixels.len() as f32) as usize {
         pixels[rng.random_range(0..pixels.len())] = [greys[n % greys.len()]; 3];
     }
 }
 
-pub fn add_noise(rgb: &mut [u8], deviation: f32, rng: &mut impl Rng) {
+pub fn add_noise(rgb: &mut [u8], deviation: f32, rng: &mut impl RngExt) {
     for level in rgb {
         *level = (f32::from(*level) + 0.5 + deviation * rng.sample::<f32, _>(StandardNormal)) as u8;
     }

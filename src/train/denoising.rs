@@ -2,7 +2,7 @@
 //!
 //! Matching is unsteady early in a run. These queries need none, so the decoder learns from the first step.
 
-use rand::Rng;
+use rand::RngExt;
 
 use super::loss::detr::in_shares;
 use crate::domain::{Label, PixelBox, Size};
@@ -18,7 +18,7 @@ pub fn noisy_queries(
     input: Size,
     classes: usize,
     wanted: usize,
-    rng: &mut impl Rng,
+    rng: &mut impl RngExt,
 ) -> Denoising {
     let most = labels.iter().map(Vec::len).max().unwrap_or(0).min(wanted);
     let groups = wanted.checked_div(most).unwrap_or(0);
@@ -38,7 +38,7 @@ pub fn answers<'a>(denoising: &Denoising, labels: &'a [Label]) -> impl Iterator<
 }
 
 /// Each edge moves either way by `least_shift` of the box's side, and by up to a half more.
-fn spoilt(label: &Label, input: Size, classes: usize, least_shift: f32, rng: &mut impl Rng) -> NoisyLabel {
+fn spoilt(label: &Label, input: Size, classes: usize, least_shift: f32, rng: &mut impl RngExt) -> NoisyLabel {
     let truth = label.bounds;
     let mut span = |edges: [f32; 2], limit: usize| {
         let [a, b] = edges.map(|edge| {

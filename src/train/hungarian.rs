@@ -53,7 +53,7 @@ fn owners(costs: &[f64], rows: usize, columns: usize) -> Vec<Option<usize>> {
 mod tests {
     use std::collections::BTreeSet;
 
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
 

@@ -4,7 +4,7 @@ use std::f32::consts::PI;
 use std::time::Duration;
 
 use clap::ValueEnum;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 

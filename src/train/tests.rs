@@ -3,7 +3,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use image::Rgb;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use super::loader::Loader;
 use super::run::{Training, Validation};

@@ -77,7 +77,7 @@ pub fn draw(picture: &Picture, placement: Affine, canvas: &mut [u8], canvas_widt
         };
         let (across, down) = (inside(x, back.x[0], width), inside(y, back.y[0], height));
         let (first, end) = (across.0.max(down.0).ceil() as usize, across.1.min(down.1).ceil() as usize);
-        for (column, rgb) in line.chunks_exact_mut(3).enumerate().take(end).skip(first) {
+        for (column, rgb) in line.as_chunks_mut::<3>().0.iter_mut().enumerate().take(end).skip(first) {
             let between = |start: f32, step: f32, side: usize| {
                 let place = ((start + step * column as i32 as f32 - 0.5) * 64.0 + 0.5) as i32;
                 let place = place.clamp(0, 64 * (side as i32 - 1)) as usize;
@@ -86,7 +86,7 @@ pub fn draw(picture: &Picture, placement: Affine, canvas: &mut [u8], canvas_widt
             let ((left, right, u), (top, bottom, v)) = (between(x, back.x[0], width), between(y, back.y[0], height));
             let along = |y: usize| pixel(left, y) * (64 - u) + pixel(right, y) * u;
             let blend = along(top) * (64 - v) + along(bottom) * v + (2048 | 2048 << 21 | 2048 << 42);
-            rgb.copy_from_slice(&[(blend >> 12) as u8, (blend >> 33) as u8, (blend >> 54) as u8]);
+            *rgb = [(blend >> 12) as u8, (blend >> 33) as u8, (blend >> 54) as u8];
         }
     }
 }

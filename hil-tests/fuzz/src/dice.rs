@@ -5,7 +5,7 @@ use potato_sorter_firmware_proto::{
     MAX_PULSES_PER_SHOT, Pulse, SettingsError, Shot, ShotId, Signal, Status,
 };
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 pub struct Dice {
     pub rng: SmallRng,

@@ -6,7 +6,7 @@ use crc::{CRC_32_ISO_HDLC, Crc};
 use potato_sorter_firmware_proto::{
     Board, BoardSettings, Command, Decoder, FrameError, Host, MAX_FRAME_BYTES, PROTOCOL_VERSION, encode,
 };
-use rand::Rng;
+use rand::RngExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

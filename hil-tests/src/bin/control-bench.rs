@@ -7,7 +7,7 @@ use hil_tests::script::{Script, Thing};
 use potato_sorter::control::{Controller, Settings};
 use potato_sorter::domain::{Class, PixelBox};
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 const SPEED_MM_S: f32 = 1000.0;
 const SECONDS: u64 = 40;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use anyhow::Result;
-use maud::{DOCTYPE, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use plotters::prelude::*;
 use serde::Serialize;
 
@@ -117,7 +117,7 @@ impl Report {
         let page = html! {
             (DOCTYPE)
             html lang="en" {
-                head { meta charset="utf-8"; title { "Valve board tests" } style { (PreEscaped(STYLE)) } }
+                head { meta charset="utf-8"; title { "Valve board tests" } style { (Html::from_already_escaped_const(STYLE)) } }
                 body {
                     h1 { "Valve board tests" }
                     p { (self.summary()) }
@@ -126,7 +126,7 @@ impl Report {
                         h2 { (outcome.number) ". " (outcome.title) ": " span class=(outcome.verdict) { (outcome.verdict) } }
                         @for note in &outcome.notes { p { (note) } }
                         @for series in &outcome.series {
-                            figure { (PreEscaped(series.histogram()?)) figcaption { (series) } }
+                            figure { (Html::from_already_escaped(series.histogram()?)) figcaption { (series) } }
                         }
                     }
                 }

@@ -7,7 +7,7 @@ use potato_sorter::domain::Picture;
 use potato_sorter::drivers::camera::Patch;
 use potato_sorter::drivers::camera::steady::{GainUnit, Sensor, Setting, Span, Steady, read_patch, srgb_of};
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 const PERIOD_US: f64 = 1e6 / 55.0;
 const CAP_US: f32 = 952.0;

@@ -2,7 +2,7 @@
 
 use potato_sorter::drivers::camera::timeline::{Edge, Received, Stamp, Timeline};
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 const NOMINAL_US: f64 = 20_000.0;
 /// The part of the delay that only calibration can find, where the stamps are not on the system's clock.

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use rand::seq::index::sample;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 

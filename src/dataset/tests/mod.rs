@@ -106,7 +106,7 @@ fn jpeg_with_exif(orientation: u8) -> Vec<u8> {
         [b"Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0".as_slice(), &[orientation], &[0; 6]].concat();
     let mut jpeg = Vec::new();
     let mut encoder = Encoder::new(&mut jpeg, 95);
-    encoder.add_app_segment(1, &exif).unwrap();
+    encoder.add_app_segment(1, exif).unwrap();
     encoder.encode(&picture, 64, 48, ColorType::Rgb).unwrap();
     jpeg
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 
 use anyhow::Result;
-use maud::{Markup, PreEscaped, html};
+use maud::{Html, html};
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
@@ -53,7 +53,7 @@ impl<'a> Axis<'a> {
     }
 }
 
-fn figure(x: &Axis, y: &Axis, caption: Markup, draw: impl FnOnce(&mut Chart) -> Result<()>) -> Result<Markup> {
+fn figure(x: &Axis, y: &Axis, caption: Html, draw: impl FnOnce(&mut Chart) -> Result<()>) -> Result<Html> {
     let mut svg = String::new();
     {
         let area = SVGBackend::with_string(&mut svg, (520, 340)).into_drawing_area();
@@ -73,10 +73,10 @@ fn figure(x: &Axis, y: &Axis, caption: Markup, draw: impl FnOnce(&mut Chart) -> 
         draw(&mut chart)?;
         area.present()?;
     }
-    Ok(html! { figure { (PreEscaped(svg)) figcaption { (caption) } } })
+    Ok(html! { figure { (Html::from_already_escaped(svg)) figcaption { (caption) } } })
 }
 
-fn key(RGBColor(red, green, blue): RGBColor, name: &str) -> Markup {
+fn key(RGBColor(red, green, blue): RGBColor, name: &str) -> Html {
     html! { span.key { i style={ "background: rgb(" (red) "," (green) "," (blue) ")" } {} (name) } " " }
 }
 
@@ -94,7 +94,7 @@ fn extent(points: &[(f64, Rate)]) -> impl Iterator<Item = f64> {
 }
 
 /// The most removal that each loss can buy.
-pub fn trade_off(outcome: &Outcome) -> Result<Markup> {
+pub fn trade_off(outcome: &Outcome) -> Result<Html> {
     let (mut most, mut front) = (BTreeMap::new(), Vec::<Tally>::new());
     for tally in outcome.sweep.grid.settings().map(|at| outcome.sweep.at(at)) {
         let best = most.entry(tally.lost).or_insert(tally);
@@ -128,7 +128,7 @@ pub fn trade_off(outcome: &Outcome) -> Result<Markup> {
     })
 }
 
-pub fn heat_map(outcome: &Outcome) -> Result<Markup> {
+pub fn heat_map(outcome: &Outcome) -> Result<Html> {
     let (sweep, [potato, impurity, nms]) = (&outcome.sweep, outcome.setting);
     let bar = Bar::new(outcome.limits, sweep.objects().potatoes);
     let cells: Vec<_> = sweep.grid.settings().filter(|at| at[2] == nms).map(|at| (at, sweep.at(at))).collect();
@@ -159,7 +159,7 @@ pub fn heat_map(outcome: &Outcome) -> Result<Markup> {
 }
 
 /// Of the classes with the most objects.
-pub fn by_size(figures: &Figures, title: &str, rate: fn(Accuracy) -> Rate) -> Result<Markup> {
+pub fn by_size(figures: &Figures, title: &str, rate: fn(Accuracy) -> Rate) -> Result<Html> {
     let mut classes: Vec<_> = figures.present_classes().collect();
     classes.sort_by_key(|(_, class)| Reverse(class.accuracy.recall.of));
     classes.truncate(COLOURS.len());
@@ -177,7 +177,7 @@ pub fn by_size(figures: &Figures, title: &str, rate: fn(Accuracy) -> Rate) -> Re
     figure(&x, &y, caption, |chart| lines.iter().zip(COLOURS).try_for_each(|(line, colour)| rates(chart, line, colour)))
 }
 
-pub fn dial(dial: &Dial) -> Result<Markup> {
+pub fn dial(dial: &Dial) -> Result<Html> {
     let along = |title: &str, rate: fn(Tally) -> Rate, colour| {
         let point = |level: &Level| (f64::from(level.sensitivity), rate(level.tally));
         let points: Vec<_> = dial.levels.iter().map(point).collect();

@@ -1,7 +1,7 @@
 //! The worst mistakes, each cut out of its picture.
 
 use image::imageops;
-use maud::{Markup, html};
+use maud::{Html, html};
 use rayon::prelude::*;
 
 use crate::domain::{Class, Detection, Picture, PixelBox, Role, Size};
@@ -34,7 +34,7 @@ struct Mistake<'a> {
     object: Option<Object>,
 }
 
-pub fn worst_mistakes(findings: &Findings, thresholds: Thresholds) -> Markup {
+pub fn worst_mistakes(findings: &Findings, thresholds: Thresholds) -> Html {
     let classes = &findings.classes;
     let mut all: Vec<_> =
         findings.pictures.par_iter().flat_map_iter(|scored| mistakes(scored, thresholds, classes)).collect();
@@ -112,7 +112,7 @@ impl Mistake<'_> {
         self.object.map(|object| object.bounds).or(found).unwrap_or_default()
     }
 
-    fn tile(&self, classes: &[Class]) -> Markup {
+    fn tile(&self, classes: &[Class]) -> Html {
         let (bounds, (x, y)) = (self.bounds(), self.bounds().centre());
         let side = (SURROUNDINGS * bounds.width().max(bounds.height())).max(32.0);
         let view = PixelBox::around(x, y, side, side);

@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 
 pub use gallery::jpeg_uri;
 pub use rows::write_csv;
@@ -60,7 +60,7 @@ pub fn write_tuning(path: &Path, subject: &str, tuning: &Tuning) -> Result<()> {
     write_page(path, "Tuning", subject, body)
 }
 
-fn search(outcome: &Outcome) -> Result<Markup> {
+fn search(outcome: &Outcome) -> Result<Html> {
     let splits = [Some(&outcome.tuned_on), outcome.held_out.as_ref()].into_iter().zip(["Tuned", "Checked"]);
     let splits: Vec<_> =
         splits.filter_map(|(on, verb)| on.map(|on| (format!("{verb} on {}", on.name()), on.tally))).collect();
@@ -81,7 +81,7 @@ fn tallies(rows: &[(String, Tally)]) -> TextTable {
     table
 }
 
-fn details(figures: &Figures, findings: &Findings) -> Result<Markup> {
+fn details(figures: &Figures, findings: &Findings) -> Result<Html> {
     Ok(html! {
         (figures.class_table())
         h3 { "By size" }
@@ -97,7 +97,7 @@ fn details(figures: &Figures, findings: &Findings) -> Result<Markup> {
     })
 }
 
-pub fn write_page(path: &Path, title: &str, subject: &str, body: Markup) -> Result<()> {
+pub fn write_page(path: &Path, title: &str, subject: &str, body: Html) -> Result<()> {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -105,10 +105,10 @@ pub fn write_page(path: &Path, title: &str, subject: &str, body: Markup) -> Resu
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (title) ": " (subject) }
-                style { (PreEscaped(include_str!("style.css"))) }
+                style { (Html::from_already_escaped_const(include_str!("style.css"))) }
             }
             body { h1 { (title) } p.subject { (subject) } (body) }
         }
     };
-    files::replace(path, |file| Ok(file.write_all(page.0.as_bytes())?))
+    files::replace(path, |file| Ok(file.write_all(page.into_string().as_bytes())?))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use serde::Deserialize;
 
 use super::columns::Words;
@@ -42,7 +42,7 @@ impl HarvestTotals {
                     meta charset="utf-8";
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     title { (say(TITLE)) }
-                    style { (PreEscaped(include_str!("page.css"))) }
+                    style { (Html::from_already_escaped_const(include_str!("page.css"))) }
                 }
                 body {
                     h1 { (say(TITLE)) }
@@ -98,7 +98,7 @@ impl Language {
         if *job == Job::default() { self.say(["No job named", "作業名なし"]).to_owned() } else { job.to_string() }
     }
 
-    fn table(self, when: Option<Words>, columns: &[Words], lines: Markup) -> Markup {
+    fn table(self, when: Option<Words>, columns: &[Words], lines: Html) -> Html {
         html! { .wide { table {
             thead { tr {
                 @if let Some(words) = when { th { (self.say(words)) } }
@@ -109,7 +109,7 @@ impl Language {
         } } }
     }
 
-    fn days(self, rows: &[&Row]) -> Markup {
+    fn days(self, rows: &[&Row]) -> Html {
         let lines = html! {
             @for Row { heading, counts } in rows.iter().copied() {
                 (line(Some(&heading.date.to_string()), &heading.job, &counts.cells()))
@@ -123,7 +123,7 @@ impl Language {
     }
 }
 
-fn line(when: Option<&str>, job: &Job, cells: &[String]) -> Markup {
+fn line(when: Option<&str>, job: &Job, cells: &[String]) -> Html {
     html! { tr {
         @if let Some(when) = when { td { (when) } }
         td.name { (job) }
@@ -131,13 +131,13 @@ fn line(when: Option<&str>, job: &Job, cells: &[String]) -> Markup {
     } }
 }
 
-fn test_line(test: &BucketTest) -> Markup {
+fn test_line(test: &BucketTest) -> Html {
     let (date, time) = test.date_and_time();
     line(Some(&format!("{date} {time}")), &test.job, &test.cells())
 }
 
 /// Each bar stands between its class's two limits.
-fn size_chart(counts: &Counts) -> Markup {
+fn size_chart(counts: &Counts) -> Html {
     const PITCH: usize = 22;
     const FLOOR: f64 = 94.0;
     let (most_kg, width) =

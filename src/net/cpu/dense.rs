@@ -47,9 +47,7 @@ impl Block<'_> {
         let (sweep, input) = (&self.filter.sweep, self.operands.input.extent);
         self.len = places.len();
         if sweep.is_pointwise() {
-            for n in 0..BLOCK {
-                self.reads[n] = (places.start + n).min(places.end - 1);
-            }
+            self.reads = std::array::from_fn(|n| (places.start + n).min(places.end - 1));
             self.writes = self.reads;
             return;
         }

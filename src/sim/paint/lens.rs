@@ -72,7 +72,7 @@ impl Lens {
         for (y, row) in picture.chunks_exact_mut(3 * width).enumerate() {
             let row_gain = falloff(y, height, self.gradient[1]);
             let inputs = scene.row(y).iter().zip(&columns).zip(white(dice));
-            for (pixel, ((colour, gain), noise)) in row.chunks_exact_mut(3).zip(inputs) {
+            for (pixel, ((colour, gain), noise)) in row.as_chunks_mut::<3>().0.iter_mut().zip(inputs) {
                 let levels = (*colour * *gain * row_gain).0.map(|level| {
                     let level = level.clamp(0.0, 1.0);
                     let level = level + (self.tone * level + self.haze) * (1.0 - level) + self.noise * noise;

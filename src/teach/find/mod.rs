@@ -11,7 +11,7 @@ mod features;
 mod plane;
 
 use anyhow::Result;
-use rand::Rng;
+use rand::RngExt;
 use rayon::prelude::*;
 
 use super::outline::Outline;
@@ -129,7 +129,7 @@ impl Finder {
         for first in (0..size.area()).step_by(CHUNK) {
             let rows = CHUNK.min(size.area() - first);
             let shares = self.classifier.probabilities(rows, |row, column| features[column].values[first + row])?;
-            values.extend(shares.chunks_exact(3).map(|shares| shares[OBJECT]));
+            values.extend(shares.as_chunks::<3>().0.iter().map(|shares| shares[OBJECT]));
         }
         let likelihood = Plane { size, values };
         let mut blobs = boxes::outlined(&shot.proposals, &likelihood);
@@ -171,7 +171,7 @@ fn classes_of(blobs: &[Blob], grid: Size) -> Vec<Option<usize>> {
     classes
 }
 
-fn sample(features: &[Plane], classes: &[Option<usize>], rng: &mut impl Rng) -> Examples {
+fn sample(features: &[Plane], classes: &[Option<usize>], rng: &mut impl RngExt) -> Examples {
     let mut examples = Examples::new(3);
     for _ in 0..CELLS_PER_PICTURE {
         let cell = rng.random_range(0..classes.len());

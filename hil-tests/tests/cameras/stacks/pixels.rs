@@ -6,7 +6,7 @@ use potato_sorter::drivers::camera::pixels::{Layout, RawFrame};
 use potato_sorter::drivers::camera::steady::Tone;
 use potato_sorter::drivers::camera::{Damaged, PixelFormat};
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use super::*;
 

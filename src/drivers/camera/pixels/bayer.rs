@@ -63,7 +63,7 @@ fn interpolate<const HAS_RED: bool>(above: &[u8], here: &[u8], below: &[u8], gre
     let (green_mask, (this_row, other_rows)) = (&green_mask[..width], if HAS_RED { (RED, BLUE) } else { (BLUE, RED) });
     let sum = |a: u8, b: u8| u16::from(a) + u16::from(b);
     let (half, quarter) = (|sum: u16| ((sum + 1) >> 1) as u8, |sum: u16| ((sum + 2) >> 2) as u8);
-    for (x, pixel) in (0..width).zip(out.chunks_exact_mut(3)) {
+    for (x, pixel) in (0..width).zip(out.as_chunks_mut::<3>().0) {
         let (own, sideways, upright) = (here[x + 1], sum(here[x], here[x + 2]), sum(above[x + 1], below[x + 1]));
         let corners = sum(above[x], above[x + 2]) + sum(below[x], below[x + 2]);
         let mask = green_mask[x];

@@ -150,7 +150,7 @@ fn vectorised(work: impl FnOnce()) {
 
 #[inline(always)]
 fn spread_grey(row: &[u8], out: &mut [u8]) {
-    for (pixel, &grey) in out.chunks_exact_mut(3).zip(row) {
+    for (pixel, &grey) in out.as_chunks_mut::<3>().0.iter_mut().zip(row) {
         (pixel[0], pixel[1], pixel[2]) = (grey, grey, grey);
     }
 }
