@@ -63,14 +63,9 @@ pub struct Norm {
     pub moments: usize,
 }
 
-/// A batch norm and the activation that is fused with it.
+/// A batch norm and the activation that is fused with it: SiLU or a clamp.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct NormKind(pub BatchNorm, pub Option<Activation>);
-
-impl NormKind {
-    /// The only kind that a GPU's kernels take.
-    pub const YOLO: Self = Self(BatchNorm::YOLO, Some(Activation::Silu));
-}
 
 /// Addresses of the equally long f32 arrays that an optimiser keeps for one tensor.
 #[derive(Clone, Copy, Debug)]

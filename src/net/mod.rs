@@ -11,7 +11,7 @@
 //! tensor of image, row, number, which [`Graph::head`] explains. The loss is computed on the host, its slopes are
 //! carried back through that tensor, and [`Trainable::update_with`] takes the step.
 //!
-//! [`Resident`] infers node by node, and can carry a prediction's gradient back to the features.
+//! [`Resident`] infers node by node, to carry a prediction's gradient back to the features.
 
 mod arch;
 pub mod archive;
@@ -29,6 +29,7 @@ mod kernels;
 mod layer;
 mod lively;
 pub mod onnx;
+mod operand;
 mod part;
 mod plain;
 mod program;

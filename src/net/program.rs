@@ -64,9 +64,9 @@ impl View {
 
     #[cfg(feature = "cuda")]
     pub fn overlaps(self, other: Self) -> bool {
-        self.buffer == other.buffer
-            && self.first < other.first + other.extent.channels
-            && other.first < self.first + self.extent.channels
+        let meet = self.first < other.first + other.extent.channels && other.first < self.first + self.extent.channels;
+        // Channels compare only where the buffer is cut into the same rows.
+        self.buffer == other.buffer && (meet || self.extent.pixels() != other.extent.pixels())
     }
 }
 

@@ -1,6 +1,4 @@
-//! Inference node by node on the training kernels, with the folded weights kept on the device.
-//!
-//! It serves where no plan can: on CUDA, whose plan has only YOLOX's operations, and wherever a gradient is wanted.
+//! Inference that can be gone back along: node by node on the training kernels, with the folded weights on the device.
 
 use std::collections::HashMap;
 
@@ -43,18 +41,9 @@ impl Resident {
         &self.device
     }
 
-    /// As [`super::reference::predict`].
-    pub fn predict(&self, pictures: &Tensor) -> Result<Tensor> {
-        Ok(self.walk(pictures, false)?.0)
-    }
-
-    /// Also gives the maps that the head reads (image, row, column, channel), finest first. The predictions are
-    /// differentiable back to those, through the head alone.
+    /// Gives what [`super::reference::predict`] does, and the maps that the head reads (image, row, column, channel),
+    /// finest first. The predictions are differentiable back to those, through the head alone.
     pub fn trace(&self, pictures: &Tensor) -> Result<(Tensor, Vec<Tensor>)> {
-        self.walk(pictures, true)
-    }
-
-    fn walk(&self, pictures: &Tensor, traced: bool) -> Result<(Tensor, Vec<Tensor>)> {
         let layout = self.graph.lay_out_for(pictures, None)?;
         let (layer, mut features) = (|conv: &Conv| self.convs[&conv.name].each_ref(), Vec::new());
         let predictions = plain::walk(&layout, pictures, |id, node, inputs| {
@@ -70,7 +59,7 @@ impl Resident {
                 Op::Detach => inputs[0].clone(),
                 op => self.ops.apply(op, inputs, &node.dims)?,
             };
-            if !traced || !layout.features.contains(&id) {
+            if !layout.features.contains(&id) {
                 return Ok(value);
             }
             let variable = Var::from_tensor(&value.detach())?.into_inner();

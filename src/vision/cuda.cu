@@ -34,8 +34,12 @@ struct Tally {
     unsigned count, not_finite;
 };
 
+struct Cell {
+    float corner[2], stride;
+};
+
 // Appends a record for each cell that reaches the floor: its number, its four edges, and each class's score.
-KERNEL decode(Map level, size_t first_cell, size_t level_stride, Tally* tally, float* records) {
+KERNEL decode(Map level, size_t first_cell, const Cell* cells, Tally* tally, float* records) {
     const unsigned cell = thread(), width = level.channels;
     if (cell >= level.pixels()) return;
     const Half* raw = level.at(cell, 0);
@@ -45,10 +49,10 @@ KERNEL decode(Map level, size_t first_cell, size_t level_stride, Tally* tally, f
         if (!isfinite(value)) tally->not_finite = 1;
         if (n >= 5) best = fmaxf(best, value);
     }
-    const float objectness = sigmoid(widen(raw[4])), stride = level_stride;
+    const float objectness = sigmoid(widen(raw[4]));
     if (!(objectness * sigmoid(best) >= tally->floor)) return;
     float* record = records + (size_t)atomicAdd(&tally->count, 1) * width;
-    const float corner[2] = {(float)(cell % (unsigned)level.width), (float)(cell / (unsigned)level.width)};
+    const auto [corner, stride] = cells[first_cell + cell];
     record[0] = first_cell + cell;
     for (int axis = 0; axis < 2; axis++) {
         const float centre = (widen(raw[axis]) + corner[axis]) * stride;

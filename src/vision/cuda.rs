@@ -10,7 +10,7 @@ use super::detector::HostRunner;
 use super::{Letterbox, Model, PADDING, test_card};
 use crate::domain::{Detection, Picture, PixelBox, Size};
 use crate::net::cuda::{CudaPlan, Gpu, Half, Memory, Module, Source, launch};
-use crate::net::{FIRST_CLASS, Fit};
+use crate::net::{FIRST_CLASS, Head};
 
 const SOURCE: Source = Source { code: include_str!("cuda.cu"), half: Half::F16 };
 
@@ -20,6 +20,8 @@ pub struct CudaRunner {
     plan: CudaPlan,
     module: Module,
     size: Size,
+    head: Head,
+    cells: Memory,
     input: Memory,
     tally: Memory,
     host_tally: Pinned<Tally>,
@@ -75,15 +77,18 @@ impl<T> Drop for Pinned<T> {
 impl CudaRunner {
     pub fn new(gpu: &Arc<Gpu>, model: &Model, size: Size) -> Result<Self> {
         let graph = model.graph();
+        let cells: Vec<_> = graph.cells(size).iter().map(|cell| [cell.column, cell.row, cell.stride]).collect();
         Ok(Self {
             replay: None,
             plan: CudaPlan::compile(gpu, &graph, &model.weights, size)?,
             module: Module::load(gpu, SOURCE)?,
             size,
+            head: graph.head(),
+            cells: gpu.upload(&cells)?,
             input: gpu.reserve(3 * size.area())?,
             tally: gpu.reserve(size_of::<Tally>())?,
             host_tally: Pinned::new(1)?,
-            records: Pinned::new(graph.cells(size).len() * graph.cell_width())?,
+            records: Pinned::new(cells.len() * graph.cell_width())?,
             cell_width: graph.cell_width(),
             gpu: gpu.clone(),
         })
@@ -134,8 +139,8 @@ impl CudaRunner {
             self.plan.enqueue(self.input.address)?;
             let mut first_cell = 0_usize;
             for &level in self.plan.outputs() {
-                let (cells, stride) = (level.extent.pixels(), size.width / level.extent.width);
-                launch!(module, stream, cells, decode(level, first_cell, stride, tally, records))?;
+                let cells = level.extent.pixels();
+                launch!(module, stream, cells, decode(level, first_cell, self.cells.address, tally, records))?;
                 first_cell += cells;
             }
             Ok(result::memcpy_dtoh_async(self.host_tally.values(), tally as u64, stream.cu_stream())?)
@@ -158,9 +163,10 @@ impl CudaRunner {
     }
 
     fn compare(&mut self, other: &mut HostRunner, card: Size) -> Result<Disagreement> {
-        let (picture, letterbox) = (test_card(card), Letterbox::new(card, self.size, Fit::Letterbox));
+        let (picture, letterbox) = (test_card(card), Letterbox::new(card, self.size, self.head.fit()));
         let (own, others) = (self.run(&picture, &letterbox, 0.0)?, other.run(&picture, &letterbox, 0.0)?);
         ensure!(own.len() == others.len(), "the CUDA plan gave {} of {} cells", own.len(), others.len());
+        let [own, others] = [own, others].map(|found| if self.head == Head::Queries { ranked(found) } else { found });
         let (mut found, cells) = (Disagreement::default(), own.len() as f32);
         for (own, other) in own.iter().zip(&others) {
             for (a, b) in own.class_scores.iter().zip(&other.class_scores) {
@@ -173,6 +179,13 @@ impl CudaRunner {
         }
         Ok(found)
     }
+}
+
+/// Rounding changes which pixels become queries, so only their ranks can be paired. A wrong box still shows in the
+/// scores, as each layer of the decoder looks where the one before has pointed.
+fn ranked(mut found: Vec<Detection>) -> Vec<Detection> {
+    found.sort_by(|a, b| b.score.total_cmp(&a.score));
+    found.iter().map(|query| detection(PixelBox::new(0.0, 0.0, 0.0, 0.0), [query.score][..].into())).collect()
 }
 
 #[derive(Debug, Default)]

@@ -62,14 +62,7 @@ pub(super) struct HostRunner {
 
 enum Network {
     Plan(CpuPlan),
-    /// On a GPU, for the networks that its plan cannot run.
-    #[cfg(feature = "cuda")]
-    Resident(Box<crate::net::Resident>),
-    Reference {
-        graph: Graph,
-        weights: Weights,
-        device: Device,
-    },
+    Reference { graph: Graph, weights: Weights, device: Device },
 }
 
 impl Detector {
@@ -83,7 +76,7 @@ impl Detector {
         model.graph().check_size(size)?;
         let runner = match (&hardware, options.engine) {
             #[cfg(feature = "cuda")]
-            (Hardware::Cuda(gpu), Engine::Plan) if model.arch.head() == crate::net::Head::Cells => {
+            (Hardware::Cuda(gpu), Engine::Plan) => {
                 let mut runner = super::cuda::CudaRunner::new(gpu, model, size)?;
                 runner.check_against(&mut HostRunner::new(&hardware, model, size, options)?)?;
                 Runner::Cuda(Box::new(runner))
@@ -143,10 +136,6 @@ impl HostRunner {
             (Hardware::Cpu(cpu), Engine::Plan) => {
                 Network::Plan(pool.install(|| CpuPlan::compile(*cpu, &graph, &model.weights, size))?)
             }
-            #[cfg(feature = "cuda")]
-            (Hardware::Cuda(_), Engine::Plan) if graph.head() != crate::net::Head::Cells => {
-                Network::Resident(Box::new(crate::net::Resident::new(graph, &model.weights, hardware)?))
-            }
             _ => Network::Reference { graph, weights: model.weights.clone(), device: hardware.device() },
         };
         Ok(Self { network, pool, input: vec![0; 3 * size.area()], cells, cell_width })
@@ -155,19 +144,18 @@ impl HostRunner {
     /// The cells that reach `floor`, in order, in input pixels.
     pub(super) fn run(&mut self, picture: &Picture, letterbox: &Letterbox, floor: f32) -> Result<Vec<Detection>> {
         let Self { network, pool, input, cells, cell_width } = self;
-        let mut upload = |device: &Device| {
-            let bytes = pool.install(|| letterbox.fitted(picture, input));
-            Tensor::from_slice(bytes, (1, letterbox.input.height, letterbox.input.width, 3), device)
-        };
-        let raw = match network {
+        match network {
             Network::Plan(plan) => {
-                return pool.install(|| decode(plan.run(letterbox.fitted(picture, input))?, cells, *cell_width, floor));
+                pool.install(|| decode(plan.run(letterbox.fitted(picture, input))?, cells, *cell_width, floor))
             }
-            #[cfg(feature = "cuda")]
-            Network::Resident(network) => network.predict(&upload(network.device())?)?,
-            Network::Reference { graph, weights, device } => reference::predict(graph, weights, &upload(device)?)?,
-        };
-        decode([&raw.flatten_all()?.to_vec1()?[..]], cells, *cell_width, floor)
+            Network::Reference { graph, weights, device } => {
+                let bytes = pool.install(|| letterbox.fitted(picture, input));
+                let pictures =
+                    Tensor::from_slice(bytes, (1, letterbox.input.height, letterbox.input.width, 3), device)?;
+                let raw = reference::predict(graph, weights, &pictures)?.flatten_all()?.to_vec1()?;
+                decode([&raw[..]], cells, *cell_width, floor)
+            }
+        }
     }
 }
 

@@ -78,7 +78,7 @@ impl Ops {
         [input, filters, affine]: [&Tensor; 3],
         running: &Var,
     ) -> Result<Tensor> {
-        if self.host.is_some() || (kind == NormKind::YOLO && shape.outputs.is_multiple_of(self.channel_multiple)) {
+        if shape.outputs.is_multiple_of(self.channel_multiple) {
             let (padded, input, filters) = self.padded(shape, input, filters)?;
             return self.convolve_norm_fused(padded, kind, [&input, &filters, affine], running);
         }

@@ -4,9 +4,10 @@ use anyhow::Result;
 use candle_core::{DType, Device, Tensor};
 
 use super::{Gradients, Ops, conv_operands, convolved, first_element, record};
-use crate::net::cpu::{Cpu, Operand};
+use crate::net::cpu::Cpu;
 use crate::net::graph::Op;
 use crate::net::layer::ConvShape;
+use crate::net::operand::Operand;
 
 pub fn apply(cpu: Cpu, op: &Op, inputs: &[&Tensor], dims: &[usize]) -> Result<Tensor> {
     let (operands, count) = (operands(inputs)?, inputs.len());
@@ -107,7 +108,7 @@ fn blank(dims: &[usize]) -> Result<Tensor> {
 }
 
 fn operand(tensor: &Tensor) -> Result<Operand> {
-    Ok(Operand { address: first_element(tensor)?, dims: tensor.dims().into(), strides: tensor.stride().into() })
+    Ok(Operand::new(first_element(tensor)?, tensor.dims().into(), tensor.stride().into()))
 }
 
 fn operands(tensors: &[&Tensor]) -> Result<Vec<Operand>> {

@@ -3,7 +3,7 @@
 use candle_core::{D, DType, Var};
 
 use super::*;
-use crate::net::layer::BatchNorm;
+use crate::net::layer::{Activation, BatchNorm, RELU};
 use crate::net::testing::{all_hardware, noise, relative_error, values};
 
 /// The first `maps` inputs are feature maps, and the rest f32 weights.
@@ -102,8 +102,10 @@ fn convolutions_of_every_kind_and_awkward_size() {
 }
 
 #[test]
-fn convolution_with_batch_norm_and_silu() {
-    for (outputs, side) in [(24, 41), (320, 5)] {
+fn convolution_with_batch_norm_and_each_activation() {
+    let (yolo, torch) = (NormKind(BatchNorm::YOLO, Some(Activation::Silu)), NormKind(BatchNorm::TORCH, None));
+    let cases = [(24, 41, yolo), (320, 5, yolo), (24, 41, torch), (24, 41, NormKind(BatchNorm::TORCH, Some(RELU)))];
+    for (outputs, side, kind @ NormKind(norm, activation)) in cases {
         let shape = ConvShape { inputs: 8, outputs, kernel: 1, stride: 1, depthwise: false };
         let mut inputs = operands(shape, side, 20);
         inputs[0] = (&inputs[0] + 1.0).unwrap();
@@ -117,18 +119,19 @@ fn convolution_with_batch_norm_and_silu() {
         let (variance, mean, _) = moments(&inputs).unwrap();
         let count = (2 * side * 20) as f64;
         let wanted = Tensor::stack(&[mean, (variance * (count / (count - 1.0))).unwrap()], 0).unwrap()
-            * f64::from(BatchNorm::YOLO.momentum);
+            * f64::from(norm.momentum);
         let wanted = values(&wanted.unwrap());
         let fast = |ops: &Ops, x: &[Tensor]| {
             let running = x[2].zeros_like()?;
-            let output = ops.convolve_norm_fused(shape, NormKind::YOLO, [&x[0], &x[1], &x[2]], &running)?;
+            let output = ops.convolve_norm_fused(shape, kind, [&x[0], &x[1], &x[2]], &running)?;
             assert!(relative_error(&values(&running), &wanted) < 1e-3);
             Ok(output)
         };
         agree("batch norm", &inputs, 1, fast, |x| {
             let (variance, _, centred) = moments(x)?;
-            let gain = (x[2].get(0)? / (variance + f64::from(BatchNorm::YOLO.epsilon))?.sqrt()?)?;
-            centred.broadcast_mul(&gain)?.broadcast_add(&x[2].get(1)?)?.silu()
+            let gain = (x[2].get(0)? / (variance + f64::from(norm.epsilon))?.sqrt()?)?;
+            let normal = centred.broadcast_mul(&gain)?.broadcast_add(&x[2].get(1)?)?;
+            activation.into_iter().try_fold(normal, |x, activation| crate::net::plain::activate(activation, &x))
         });
     }
 }

@@ -5,8 +5,8 @@ use pulp::Simd;
 
 use super::rows::{dot, each, scale};
 use super::simd::{load, store};
-use super::strided::Operand;
 use crate::domain::Size;
+use crate::net::operand::Operand;
 
 pub struct Sampling<'a> {
     /// For each of a head's points: its level, and that level's first pixel.
@@ -126,8 +126,8 @@ impl<'a> Sampling<'a> {
                                 let to = gradients[0].at(corner.element);
                                 scale(simd, slopes.as_ptr(), weight * corner.share, None, to, depth);
                                 let gain = dot(simd, slopes, self.values.read(corner.element, depth));
-                                for axis in 0..2 {
-                                    *gradients[1].at(2 * point + axis) += gain * weight * corner.slopes[axis];
+                                for (axis, slope) in corner.slopes.into_iter().enumerate() {
+                                    *gradients[1].at(2 * point + axis) += gain * weight * slope;
                                 }
                                 if let Some(of_weights) = gradients.get(2) {
                                     *of_weights.at(point) += gain * corner.share;

@@ -5,9 +5,10 @@ use pulp::Simd;
 use super::activation::{activate, slope};
 use super::gather::{Blending, Sampling};
 use super::simd::with_simd;
-use super::strided::{Operand, clear, combine, copy};
+use super::strided::{clear, combine, copy};
 use super::{Cpu, matmul, rows};
 use crate::net::graph::Op;
+use crate::net::operand::{Operand, copies};
 use crate::net::plain::highest;
 
 impl Cpu {
@@ -42,22 +43,15 @@ unsafe fn forward<S: Simd>(simd: S, op: &Op, inputs: &[Operand], output: &Operan
     let (input, other) = (&inputs[0], &inputs[inputs.len() - 1]);
     // SAFETY: the caller's promise.
     unsafe {
+        if let Op::Pad { axis, start } = *op {
+            let end = start + input.dims[axis];
+            clear(simd, &output.narrowed(axis, 0, start));
+            clear(simd, &output.narrowed(axis, end, output.dims[axis] - end));
+        }
+        if let Some(copies) = copies(op, inputs, output) {
+            return copies.iter().for_each(|[from, to]| copy(simd, from, to));
+        }
         match *op {
-            Op::Permute(ref order) => copy(simd, &input.permuted(order), output),
-            Op::Narrow { axis, start } => copy(simd, &input.narrowed(axis, start, output.dims[axis]), output),
-            Op::Pad { axis, start } => {
-                let end = start + input.dims[axis];
-                clear(simd, &output.narrowed(axis, 0, start));
-                copy(simd, input, &output.narrowed(axis, start, input.dims[axis]));
-                clear(simd, &output.narrowed(axis, end, output.dims[axis] - end));
-            }
-            Op::Concat { axis } => {
-                let mut start = 0;
-                for part in inputs {
-                    copy(simd, part, &output.narrowed(axis, start, part.dims[axis]));
-                    start += part.dims[axis];
-                }
-            }
             Op::Apply(activation) => combine(
                 simd,
                 [input, input, output],

@@ -5,8 +5,8 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::simd::{TILE_ROWS, accumulate, load, panel_width, store, vectorised, with_tile};
-use super::strided::Operand;
 use super::workers::{piece, share, with_scratch};
+use crate::net::operand::Operand;
 
 /// Rows that repay packing the right matrix.
 const BLOCK: usize = 8 * TILE_ROWS;

@@ -23,7 +23,6 @@ use anyhow::Result;
 use candle_core::DType;
 
 pub use plan::CpuPlan;
-pub(super) use strided::Operand;
 
 use super::kernels::{Kernels, Map, Norm, NormKind, Slots, Update};
 use super::layer::ConvShape;

@@ -4,9 +4,10 @@ use pulp::Simd;
 
 use super::activation::tainted;
 use super::simd::{decay, load, store, vectorised};
-use super::strided::{Operand, TASK_ELEMENTS};
+use super::strided::TASK_ELEMENTS;
 use super::workers::share_pieces;
 use crate::net::graph::STANDARDISE_EPSILON;
+use crate::net::operand::Operand;
 
 /// Shares `count` jobs that each touch about so many elements.
 pub fn each<S: Simd>(simd: S, count: usize, elements: usize, visit: impl Fn(usize) + Sync) {

@@ -1,53 +1,15 @@
-//! Arrays with any strides, and the one loop that copies, combines and activates them.
+//! The one loop that copies, combines and activates arrays with any strides.
 
 use pulp::Simd;
 use smallvec::SmallVec;
 
 use super::simd::{load, store, vectorised};
 use super::workers::share_pieces;
+use crate::net::operand::{Axes, Operand};
 
 pub const TASK_ELEMENTS: usize = 16 << 10;
 
-type Axes = SmallVec<[usize; 6]>;
-
-/// f32 numbers in host memory. It owns nothing.
-#[derive(Clone, Debug)]
-pub struct Operand {
-    pub address: usize,
-    pub dims: Axes,
-    /// In elements.
-    pub strides: Axes,
-}
-
 impl Operand {
-    pub fn dense(address: usize, dims: &[usize]) -> Self {
-        Self::pitched(address, dims, dims[dims.len() - 1])
-    }
-
-    /// The last axis takes up `pitch` elements.
-    pub fn pitched(address: usize, dims: &[usize], pitch: usize) -> Self {
-        let last = dims.len() - 1;
-        let stride =
-            |axis: usize| if axis == last { 1 } else { pitch * dims[axis + 1..last].iter().product::<usize>() };
-        Self { address, dims: dims.into(), strides: (0..=last).map(stride).collect() }
-    }
-
-    pub(super) fn narrowed(&self, axis: usize, start: usize, len: usize) -> Self {
-        let mut narrowed =
-            Self { address: self.address + start * self.strides[axis] * size_of::<f32>(), ..self.clone() };
-        narrowed.dims[axis] = len;
-        narrowed
-    }
-
-    pub(super) fn permuted(&self, order: &[usize]) -> Self {
-        let arranged = |values: &Axes| order.iter().map(|&axis| values[axis]).collect();
-        Self { address: self.address, dims: arranged(&self.dims), strides: arranged(&self.strides) }
-    }
-
-    pub(super) fn len(&self) -> usize {
-        self.dims.iter().product()
-    }
-
     #[inline(always)]
     pub(super) fn at(&self, element: usize) -> *mut f32 {
         (self.address as *mut f32).wrapping_add(element)

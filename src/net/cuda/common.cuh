@@ -89,3 +89,32 @@ struct Place {
     if (at.pixel >= map.pixels()) return
 
 __device__ float sigmoid(float x) { return __fdividef(1.0f, 1.0f + __expf(-x)); }
+
+// An activation, as in module.rs. None of them hides a NaN.
+struct Function {
+    enum { NONE, SILU, CLAMP, GELU, SIGMOID, LOG, AFFINE };
+    size_t kind;
+    float a, b;
+
+    // Only these kinds follow a convolution.
+    __device__ float fused(float x) const {
+        if (kind == SILU) return x * sigmoid(x);
+        return kind == NONE ? x : x < a ? a : x > b ? b : x;
+    }
+
+    __device__ float fused_slope(float x) const {
+        if (kind != SILU) return kind == NONE || (x > a && x < b);
+        const float gate = sigmoid(x);
+        return gate * (1 + x * (1 - gate));
+    }
+
+    __device__ float operator()(float x) const {
+        switch (kind) {
+            case GELU: return x * normcdff(x);
+            case SIGMOID: return sigmoid(x);
+            case LOG: return logf(x);
+            case AFFINE: return a * x + b;
+            default: return fused(x);
+        }
+    }
+};

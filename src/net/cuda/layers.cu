@@ -3,7 +3,7 @@
 // What follows a convolution's sums. Null pointers leave their part out.
 struct Finish {
     const float* bias;
-    size_t silu;
+    Function activation;
     Map shortcut;
 };
 
@@ -12,9 +12,7 @@ __device__ void emit(Group sum, const Finish& finish, const Map& output, const P
         Group bias = floats(finish.bias + at.channel);
         EACH(i) sum[i] += bias[i];
     }
-    if (finish.silu) {
-        EACH(i) sum[i] *= sigmoid(sum[i]);
-    }
+    EACH(i) sum[i] = finish.activation.fused(sum[i]);
     if (finish.shortcut.address) {
         Group shortcut = finish.shortcut.load(at.pixel, at.channel);
         EACH(i) sum[i] += shortcut[i];
@@ -61,6 +59,14 @@ KERNEL focus(const unsigned char* pictures, Map output) {
     output.store(at.pixel, at.channel, group);
 }
 
+// Channels past the third are zero.
+KERNEL pixels(const unsigned char* pictures, Map output) {
+    PLACE_IN(output);
+    Group group;
+    EACH(i) group[i] = i < 3 ? pictures[3 * at.pixel + i] / 255.0f : 0;
+    output.store(at.pixel, at.channel, group);
+}
+
 KERNEL resample(Map input, Map output) {
     PLACE_IN(output);
     const int repeat = max((int)output.width / (int)input.width, 1), block = max((int)input.width / (int)output.width, 1);
@@ -87,8 +93,10 @@ template <class Visit> __device__ void each_in_window(const Map& map, const Plac
 
 KERNEL max_pool(size_t window, Map input, Map output) {
     PLACE_IN(output);
-    Group best = input.load(at.pixel, at.channel);
-    each_in_window(input, at, window, [&](unsigned pixel, int) {
+    const int stride = ((int)input.width - 1) / (int)output.width + 1;
+    const Place centre(input, input.number(at.image, at.y * stride, at.x * stride), at.channel);
+    Group best = input.load(centre.pixel, at.channel);
+    each_in_window(input, centre, window, [&](unsigned pixel, int) {
         Group value = input.load(pixel, at.channel);
         EACH(i) best[i] = fmaxf(best[i], value[i]);
     });

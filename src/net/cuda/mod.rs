@@ -2,6 +2,7 @@
 
 mod convolution;
 mod cudnn;
+mod general;
 mod module;
 mod plan;
 mod training;
@@ -68,6 +69,10 @@ impl Gpu {
     pub fn reserve(&self, bytes: usize) -> Result<Memory> {
         // SAFETY: only kernels read it, after others have written it.
         Ok(Memory::new(unsafe { self.stream.alloc::<u8>(bytes.max(1)) }.context("the GPU is out of memory")?))
+    }
+
+    fn zeros(&self, bytes: usize) -> Result<Memory> {
+        Ok(Memory::new(self.stream.alloc_zeros::<u8>(bytes).context("the GPU is out of memory")?))
     }
 
     pub fn upload<T: bytemuck::NoUninit>(&self, values: &[T]) -> Result<Memory> {

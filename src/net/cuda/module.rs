@@ -8,12 +8,41 @@ use cudarc::driver::{CudaModule, CudaStream, result};
 use cudarc::nvrtc::{CompileOptions, Ptx, compile_ptx_with_opts};
 
 use super::Gpu;
-use crate::net::layer::BatchNorm;
+use crate::net::graph::STANDARDISE_EPSILON;
+use crate::net::layer::Activation;
 
 /// Threads in a block of any of our kernels.
 pub const BLOCK: usize = 256;
 /// Channels that one thread handles: 16 bytes.
 pub const GROUP: usize = 8;
+pub const WARP: usize = 32;
+/// The side of the square of a matrix product that one block makes.
+pub const TILE: usize = BLOCK.isqrt();
+/// The most levels that one sampling reads.
+pub const MAX_LEVELS: usize = 3;
+
+/// An activation, as in `common.cuh`. The default changes nothing.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Function {
+    kind: usize,
+    numbers: [f32; 2],
+}
+
+impl From<Option<Activation>> for Function {
+    fn from(activation: Option<Activation>) -> Self {
+        let (kind, numbers) = match activation {
+            None => return Self::default(),
+            Some(Activation::Silu) => (1, [0.0; 2]),
+            Some(Activation::Clamp { low, high }) => (2, [low, high]),
+            Some(Activation::Gelu) => (3, [0.0; 2]),
+            Some(Activation::Sigmoid) => (4, [0.0; 2]),
+            Some(Activation::Log) => (5, [0.0; 2]),
+            Some(Activation::Affine { scale, shift }) => (6, [scale, shift]),
+        };
+        Self { kind, numbers }
+    }
+}
 
 /// The 16-bit type of feature maps. Inference has f16's precision, and training needs bf16's range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,8 +59,10 @@ pub struct Source {
 }
 
 impl Source {
-    pub const INFERENCE: Self =
-        Self { code: concat!(include_str!("layers.cu"), include_str!("gate.cu")), half: Half::F16 };
+    pub const INFERENCE: Self = Self {
+        code: concat!(include_str!("layers.cu"), include_str!("gate.cu"), include_str!("general.cu")),
+        half: Half::F16,
+    };
     pub const TRAINING: Self =
         Self { code: concat!(include_str!("layers.cu"), include_str!("training.cu")), half: Half::Bf16 };
 
@@ -43,8 +74,9 @@ impl Source {
             format!("-DBF16={}", u8::from(self.half == Half::Bf16)),
             format!("-DBLOCK={BLOCK}"),
             format!("-DGROUP={GROUP}"),
-            format!("-DNORM_EPSILON={}f", BatchNorm::YOLO.epsilon),
-            format!("-DNORM_MOMENTUM={}f", BatchNorm::YOLO.momentum),
+            format!("-DTILE={TILE}"),
+            format!("-DMAX_LEVELS={MAX_LEVELS}"),
+            format!("-DSTANDARDISE_EPSILON={STANDARDISE_EPSILON}f"),
         ];
         let code = [include_str!("common.cuh"), self.code].concat();
         compile_ptx_with_opts(code, CompileOptions { options, ..Default::default() })

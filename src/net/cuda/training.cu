@@ -57,6 +57,8 @@ KERNEL total(size_t slices, size_t columns, const float* partial, float* totals)
 struct Norm {
     const float* affine;
     float* moments;
+    float epsilon, momentum;
+    Function activation;
 };
 
 // Summing about one pixel's values spares the variance from cancellation.
@@ -84,33 +86,29 @@ KERNEL norm_moments(size_t slices, Map input, const float* partial, Norm norm, f
     if (threadIdx.x % 32) return;
     float mean = widen(*input.at(input.pixels() / 2, channel)) + offset;
     norm.moments[channel] = mean;
-    norm.moments[channels + channel] = rsqrtf(variance + NORM_EPSILON);
-    running[channel] += NORM_MOMENTUM * (mean - running[channel]);
-    running[channels + channel] += NORM_MOMENTUM * (variance * count / fmaxf(count - 1, 1) - running[channels + channel]);
+    norm.moments[channels + channel] = rsqrtf(variance + norm.epsilon);
+    running[channel] += norm.momentum * (mean - running[channel]);
+    running[channels + channel] += norm.momentum * (variance * count / fmaxf(count - 1, 1) - running[channels + channel]);
 }
 
-// One group's batch norm and SiLU.
+// One group's batch norm and activation.
 struct Normaliser {
     Group scale, shift, mean, spread;
+    Function activation;
 
     __device__ Normaliser(const Norm& norm, unsigned channels, unsigned channel)
         : scale(floats(norm.affine + channel)), shift(floats(norm.affine + channels + channel)),
-          mean(floats(norm.moments + channel)), spread(floats(norm.moments + channels + channel)) {}
+          mean(floats(norm.moments + channel)), spread(floats(norm.moments + channels + channel)),
+          activation(norm.activation) {}
 
     __device__ float standard(int i, float value) { return (value - mean[i]) * spread[i]; }
 
-    __device__ float output(int i, float value) {
-        float normal = standard(i, value) * scale[i] + shift[i];
-        return normal * sigmoid(normal);
-    }
+    __device__ float output(int i, float value) { return activation.fused(standard(i, value) * scale[i] + shift[i]); }
 
-    __device__ float silu_slope(int i, float value) {
-        float normal = standard(i, value) * scale[i] + shift[i], gate = sigmoid(normal);
-        return gate * (1 + normal * (1 - gate));
-    }
+    __device__ float slope(int i, float value) { return activation.fused_slope(standard(i, value) * scale[i] + shift[i]); }
 };
 
-KERNEL norm_silu(Map input, Norm norm, Map output) {
+KERNEL normalise(Map input, Norm norm, Map output) {
     Stride stride(input, blockIdx.x, gridDim.x);
     Normaliser normaliser(norm, input.channels, stride.channel);
     EACH_PIXEL(stride, input) {
@@ -127,7 +125,7 @@ KERNEL norm_back_sums(Map input, Norm norm, Map upstream, float* partial) {
     EACH_PIXEL(stride, input) {
         Group value = input.load(pixel, stride.channel), slope = upstream.load(pixel, stride.channel);
         EACH(i) {
-            float through = slope[i] * normaliser.silu_slope(i, value[i]);
+            float through = slope[i] * normaliser.slope(i, value[i]);
             scale[i] += through * normaliser.standard(i, value[i]);
             shift[i] += through;
         }
@@ -137,7 +135,7 @@ KERNEL norm_back_sums(Map input, Norm norm, Map upstream, float* partial) {
 }
 
 // `affine` holds the gradients of scale and shift.
-KERNEL norm_silu_back(Map input, Norm norm, Map upstream, const float* affine, Map gradient) {
+KERNEL normalise_back(Map input, Norm norm, Map upstream, const float* affine, Map gradient) {
     Stride stride(input, blockIdx.x, gridDim.x);
     Normaliser normaliser(norm, input.channels, stride.channel);
     Group scale = floats(affine + stride.channel), shift = floats(affine + input.channels + stride.channel);
@@ -145,7 +143,7 @@ KERNEL norm_silu_back(Map input, Norm norm, Map upstream, const float* affine, M
     EACH_PIXEL(stride, input) {
         Group value = input.load(pixel, stride.channel), slope = upstream.load(pixel, stride.channel);
         EACH(i) {
-            float through = slope[i] * normaliser.silu_slope(i, value[i]);
+            float through = slope[i] * normaliser.slope(i, value[i]);
             float shared = (shift[i] + scale[i] * normaliser.standard(i, value[i])) * share;
             slope[i] = normaliser.scale[i] * normaliser.spread[i] * (through - shared);
         }

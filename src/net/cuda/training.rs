@@ -7,13 +7,12 @@ use candle_core::DType;
 use parking_lot::Mutex;
 
 use super::convolution::{Convolutions, Pass, Problem};
-use super::module::{BLOCK, GROUP};
+use super::module::{BLOCK, Function, GROUP, WARP};
 use super::plan::{Finish, threads};
 use super::{Gpu, Half, Memory, Module, Source, launch};
 use crate::net::kernels::{Kernels, Map, Norm, NormKind, Slots, Update};
-use crate::net::layer::ConvShape;
+use crate::net::layer::{BatchNorm, ConvShape};
 
-const WARP: usize = 32;
 /// Blocks that share a pass over a map: enough to fill a large GPU.
 const MAX_SLICES: usize = 528;
 
@@ -21,6 +20,21 @@ pub struct TrainingKernels {
     convolutions: Mutex<Convolutions>,
     module: Module,
     gpu: Arc<Gpu>,
+}
+
+/// The `Norm` of `training.cu`.
+#[repr(C)]
+struct WholeNorm {
+    vectors: Norm,
+    epsilon: f32,
+    momentum: f32,
+    activation: Function,
+}
+
+impl WholeNorm {
+    fn new(NormKind(BatchNorm { epsilon, momentum }, activation): NormKind, vectors: Norm) -> Self {
+        Self { vectors, epsilon, momentum, activation: activation.into() }
+    }
 }
 
 /// Launches on the GPU's one stream.
@@ -125,20 +139,20 @@ impl Kernels for TrainingKernels {
         }
     }
 
-    unsafe fn norm(&self, _: NormKind, input: Map, norm: Norm, running: usize, output: Map) -> Result<()> {
+    unsafe fn norm(&self, kind: NormKind, input: Map, norm: Norm, running: usize, output: Map) -> Result<()> {
         let (slices, channels) = (slices(input)?, input.extent.channels);
-        let partial = self.floats(slices * 2 * channels)?;
+        let (norm, partial) = (WholeNorm::new(kind, norm), self.floats(slices * 2 * channels)?);
         // SAFETY: the caller's promise; `partial` has two rows for each slice.
         unsafe {
             run!(self, slices * BLOCK, norm_sums(input, partial.address))?;
             run!(self, channels * WARP, norm_moments(slices, input, partial.address, norm, running))?;
-            run!(self, 2 * slices * BLOCK, norm_silu(input, norm, output))
+            run!(self, 2 * slices * BLOCK, normalise(input, norm, output))
         }
     }
 
     unsafe fn norm_back(
         &self,
-        _: NormKind,
+        kind: NormKind,
         input: Map,
         norm: Norm,
         upstream: Map,
@@ -146,12 +160,12 @@ impl Kernels for TrainingKernels {
         gradient: Map,
     ) -> Result<()> {
         let (slices, columns) = (slices(input)?, 2 * input.extent.channels);
-        let partial = self.floats(slices * columns)?;
+        let (norm, partial) = (WholeNorm::new(kind, norm), self.floats(slices * columns)?);
         // SAFETY: the caller's promise; `partial` has two rows for each slice.
         unsafe {
             run!(self, slices * BLOCK, norm_back_sums(input, norm, upstream, partial.address))?;
             run!(self, columns * WARP, total(slices, columns, partial.address, affine))?;
-            run!(self, 2 * slices * BLOCK, norm_silu_back(input, norm, upstream, affine, gradient))
+            run!(self, 2 * slices * BLOCK, normalise_back(input, norm, upstream, affine, gradient))
         }
     }
 

@@ -56,15 +56,28 @@ fn the_start_up_check_notices_one_wrong_layer() {
 }
 
 #[test]
-fn the_companion_architectures_score_as_they_do_on_the_cpu() {
-    let (gpu, size) = (Hardware::Cuda(Arc::new(Gpu::open().unwrap())), Size::new(320, 256));
+fn the_companion_architectures_find_the_boxes_that_they_do_on_the_cpu() {
+    let hardware = [Hardware::Cuda(Arc::new(Gpu::open().unwrap())), Hardware::Cpu(Cpu::default())];
+    let options = DetectorOptions { floor: Some(0.0), ..Default::default() };
     for arch in [Arch::RtDetrR18, Arch::AgriDetr, Arch::LdhRtdetr, Arch::SugarrowYolo] {
-        let (model, options) =
-            (Model::untrained(arch, size).unwrap(), DetectorOptions { floor: Some(0.0), ..Default::default() });
-        let [own, exact] = [gpu.clone(), Hardware::Cpu(Cpu::default())].map(|hardware| {
-            let found = Detector::on(hardware, &model, &options).unwrap().candidates(&test_card(size)).unwrap();
-            found.iter().map(|found| found.score).sum::<f32>()
-        });
-        assert!((own / exact - 1.0).abs() < 0.05, "{arch}: the scores sum to {own}, not {exact}");
+        for size in [Size::new(160, 96), Size::new(512, 384)] {
+            let model = Model::untrained(arch, size).unwrap();
+            let [own, exact] = hardware.clone().map(|hardware| {
+                let mut detector = Detector::on(hardware, &model, &options).unwrap();
+                detector.candidates(&test_card(Size::new(333, 517))).unwrap();
+                detector.candidates(&test_card(size)).unwrap()
+            });
+            // A few queries are made of other pixels, so each box is measured against the most alike.
+            let error = |a: &Detection, b: &Detection| {
+                let edges = a.bounds.corners().into_iter().zip(b.bounds.corners()).map(|(a, b)| (a - b).abs());
+                edges.fold(0.0, f32::max) / b.bounds.width().max(b.bounds.height()) + (a.score / b.score).ln().abs()
+            };
+            let least = |own| exact.iter().map(|exact| error(own, exact)).fold(f32::INFINITY, f32::min);
+            let mut errors: Vec<_> = own.iter().map(least).collect();
+            errors.sort_by(f32::total_cmp);
+            let usual = errors[errors.len() * 3 / 4];
+            println!("{arch} at {size}: three quarters are within {usual}");
+            assert!(usual < 0.05);
+        }
     }
 }
