@@ -4,8 +4,8 @@
 #   hil-tests/gpu.sh [BINARY UNIT_TESTS]
 #
 # With no arguments it builds both. For a GPU machine with no Rust, build them elsewhere and name them.
-# The benchmarks need PyTorch and PyPI's pixeltable-yolox. If OFFICIAL names a folder with yolox_nano.pth,
-# images and expected.jsonl, detections are also checked against the official code's.
+# The benchmarks need PyTorch, transformers, timm and PyPI's pixeltable-yolox. If OFFICIAL names a folder with
+# yolox_nano.pth, images and expected.jsonl, detections are also checked against the official code's.
 set -euo pipefail
 here=$(dirname "$0")
 if [ $# -eq 2 ]; then
@@ -25,7 +25,8 @@ if [ -n "${OFFICIAL:-}" ]; then
 fi
 python3 "$here/peers/pytorch.py" "$binary" cuda || failed=1
 python3 "$here/peers/tensorrt_inference.py" "$binary" || failed=1
-for arch in rt-detr-r18 agri-detr ldh-rtdetr sugarrow-yolo; do
+python3 "$here/peers/pytorch_rt_detr.py" "$binary" || failed=1
+for arch in agri-detr ldh-rtdetr sugarrow-yolo; do
   for work in infer train; do
     "$binary" bench "$work" --arch "$arch" --device cuda || failed=1
   done

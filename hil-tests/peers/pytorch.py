@@ -113,23 +113,19 @@ def main() -> None:
         torch.set_num_threads(2)
         common += ["--threads", "2"]
     print(f"| Work | Ours, ms | PyTorch {torch.__version__} | Lead |\n|---|---|---|---|")
-
-    def report(work: str, ours: float, theirs: float) -> None:
-        print(f"| {work} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.1f}x |", flush=True)
-
     for arch, size in CUDA_INFERENCE if args.device == "cuda" else []:
         ours = sorter.result(args.binary, "bench", "infer", "--arch", arch, "--size", size, *common)["median_ms"]
         for manner, theirs in zip(("eager", "in a CUDA graph"), time_inference(arch, size), strict=True):
-            report(f"infer {arch} {size}, PyTorch {manner}", ours, theirs)
+            sorter.report_lead(f"infer {arch} {size}, PyTorch {manner}", ours, theirs)
     for arch, size, batch in TRAINING[args.device]:
         timing = sorter.result(args.binary, "bench", "train", "--arch", arch, "--size", size, "--batch", batch, *common)
-        report(
+        sorter.report_lead(
             f"train {arch} {size}, batch {batch}", timing["median_ms"], time_training(arch, size, batch, args.device)
         )
         if args.device == "cpu":
             with multiprocessing.get_context("spawn").Pool(1) as fresh:
                 theirs = fresh.apply(cpu_training_mib, (arch, size, batch))
-            report("its peak memory, MiB", timing["peak_memory_mib"], theirs)
+            sorter.report_lead("its peak memory, MiB", timing["peak_memory_mib"], theirs)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,10 @@ def expect(holds: bool, what: str) -> bool:
     return bool(holds)
 
 
+def report_lead(work: str, ours: float, theirs: float) -> None:
+    print(f"| {work} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.1f}x |", flush=True)
+
+
 def median_ms(work: Callable[[], object], seconds: float, warm_up: int = 3) -> float:
     for _ in range(warm_up):
         work()

@@ -57,19 +57,23 @@ def adopt(module: torch.nn.Module, weights: dict[str, Tensor], prefix: str, rena
             setattr(module.get_submodule(layer), part, ours)
 
 
+def r18_config(classes: int) -> transformers.RTDetrConfig:
+    resnet = transformers.RTDetrResNetConfig(
+        depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], layer_type="basic", out_indices=[2, 3, 4]
+    )
+    return transformers.RTDetrConfig(
+        backbone_config=resnet,
+        freeze_backbone_batch_norms=False,
+        encoder_in_channels=[128, 256, 512],
+        hidden_expansion=0.5,
+        decoder_layers=3,
+        num_labels=classes,
+    )
+
+
 class Detr:
     def __init__(self, weights: dict[str, Tensor], parts: list[str], classes: int):
-        resnet = transformers.RTDetrResNetConfig(
-            depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], layer_type="basic", out_indices=[2, 3, 4]
-        )
-        config = transformers.RTDetrConfig(
-            backbone_config=resnet,
-            freeze_backbone_batch_norms=False,
-            encoder_in_channels=[128, 256, 512],
-            hidden_expansion=0.5,
-            decoder_layers=3,
-            num_labels=classes,
-        )
+        config = r18_config(classes)
         self.whole, self.weights, self.parts = transformers.RTDetrForObjectDetection(config), weights, parts
         self.model = self.whole.model
         self.starnet = timm.create_model("starnet_s2")
