@@ -100,3 +100,10 @@ impl Scenario {
         self.harvester.bench().harvester.switches().collect()
     }
 }
+
+/// The program that was built with the running test. Cargo puts it in one of the folders above that test.
+pub fn built_sorter() -> std::path::PathBuf {
+    let test = std::env::current_exe().unwrap();
+    let found = test.ancestors().map(|folder| folder.join("potato-sorter")).find(|path| path.is_file());
+    found.expect("build the program first, with the same features")
+}

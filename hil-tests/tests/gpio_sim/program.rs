@@ -133,7 +133,7 @@ fn the_sorter_itself_ejects_when_armed_and_leaves_its_pins_safe() {
         let chip = Chip::new();
         let config = format!("{SMALL_RIG}[capture]\nfolder = 'pictures'\n[gpio]\n{}", chip.section());
         fs::write(folder.path().join("rig.toml"), config).unwrap();
-        let mut sorter = Process::new(env::current_exe().unwrap().ancestors().nth(2).unwrap().join("potato-sorter"));
+        let mut sorter = Process::new(hil_tests::built_sorter());
         sorter
             .args(["run", "--json", "--data", "data", "--config", "rig.toml", "--model", "model"])
             .current_dir(&folder);

@@ -1,8 +1,8 @@
 //! The built program, with each stack as its camera and a simulated valve board on a pty.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
 
 use serde_json::Value;
 use tempfile::tempdir;
@@ -17,12 +17,11 @@ fn assert_runs_from(folder: &Path, capture: &str) {
     let timing = "[timing]\nheartbeat_timeout_ms = 1000";
     let text = format!("{slow_rig}\n{timing}\n[board]\nport = {:?}\n[capture]\n{capture}", harvester.port());
     fs::write(folder.join("rig.toml"), text).unwrap();
-    let program = env::current_exe().unwrap().ancestors().nth(2).unwrap().join("potato-sorter");
-    let output = Command::new(program)
+    let output = Command::new(hil_tests::built_sorter())
         .args(["run", "--json", "--seconds", "3", "--config"])
         .args([folder.join("rig.toml"), "--data".into(), folder.join("data")])
-        .output();
-    let output = output.expect("build the program first, with the same features");
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let result: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert!((20..=85).contains(&result["frames"].as_u64().unwrap()), "{result}");
